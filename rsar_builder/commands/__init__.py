@@ -1,0 +1,57 @@
+"""The `rsar` command line: a module for each command, and no logic.
+
+A module imports its stage inside the command, so that `rsar --help` loads no heavy library.
+"""
+
+import sqlite3
+from importlib import import_module
+from typing import Any
+
+import click
+
+from rsar_builder import __version__
+from rsar_builder.errors import RsarError
+
+COMMANDS = (
+    "run",
+    "demo",
+    "status",
+    "ingest",
+    "clean",
+    "train",
+    "label",
+    "review",
+    "release",
+    "verify",
+    "diff",
+    "evaluate",
+    "report",
+    "detector",
+)
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"{__name__}.{cmd_name}"), cmd_name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (RsarError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+        except sqlite3.OperationalError as error:
+            raise click.ClickException(f"The workspace's database cannot be used: {error}.") from error
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="rsar")
+def main() -> None:
+    """Turn SAR datasets with horizontal boxes into a versioned dataset with rotated boxes."""

@@ -1,0 +1,32 @@
+"""Options that several commands take."""
+
+from pathlib import Path
+
+import click
+
+existing_path = click.Path(exists=True, path_type=Path)
+existing_folder = click.Path(exists=True, file_okay=False, path_type=Path)
+
+workspace_option = click.option(
+    "-w",
+    "--workspace",
+    "root",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=".",
+    metavar="DIR",
+    help="The workspace.  [default: the current folder]",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+images_option = click.option(
+    "--images",
+    type=existing_folder,
+    metavar="DIR",
+    help="The folder of SOURCE's images, if it cannot be found.",
+)
+name_option = click.option("--name", help="SOURCE's name in the workspace.  [default: from its path]")
+engine_option = click.option(
+    "--engine", type=click.Choice(["chip", "detector"]), help="[default: as in rsar.toml, else chip]"
+)
+device_option = click.option(
+    "--device", default="auto", show_default=True, metavar="DEVICE", help="auto, cpu, cuda or cuda:N."
+)

@@ -1,0 +1,7 @@
+"""`[clean]`."""
+
+from rsar_builder.config.section import Section
+
+
+class Clean(Section):
+    pass

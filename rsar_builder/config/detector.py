@@ -1,0 +1,7 @@
+"""`[detector]`."""
+
+from rsar_builder.config.section import Section
+
+
+class Detector(Section):
+    pass

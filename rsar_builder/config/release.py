@@ -1,0 +1,7 @@
+"""`[release]`."""
+
+from rsar_builder.config.section import Section
+
+
+class Release(Section):
+    pass

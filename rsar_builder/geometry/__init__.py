@@ -1,0 +1,1 @@
+"""Rotated boxes and windows. `boxes` defines the one convention that everything else uses."""

@@ -1,0 +1,1 @@
+"""Decoding, stretching and cropping. Every stage sees an image's pixels through `scene.open_scene`."""
