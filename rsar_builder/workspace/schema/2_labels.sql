@@ -15,7 +15,8 @@ CREATE TABLE proposals (
     revision INTEGER NOT NULL,
     model_id INTEGER NOT NULL REFERENCES models,
     cx REAL NOT NULL, cy REAL NOT NULL, w REAL NOT NULL, h REAL NOT NULL, theta REAL NOT NULL,
-    expected_iou REAL NOT NULL
+    expected_iou REAL NOT NULL,
+    basis INTEGER NOT NULL DEFAULT 0  -- a digest of the drawing style and the corrections that it was fitted with
 );
 
 CREATE TABLE decisions (
@@ -73,6 +74,8 @@ CREATE TABLE styles (
     class TEXT NOT NULL,
     style TEXT NOT NULL CHECK (style IN ('envelope', 'tight', 'round')),
     q REAL NOT NULL,
+    looks_round INTEGER NOT NULL,  -- what the data say; `style` also follows `[labelling.round]`
+    shift_x REAL NOT NULL, shift_y REAL NOT NULL,  -- pixels from the boxes' centres to the objects'
     boxes INTEGER NOT NULL,
     PRIMARY KEY (source, class)
 ) WITHOUT ROWID;
