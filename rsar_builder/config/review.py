@@ -1,7 +1,20 @@
-"""`[review]`."""
+"""`[review]`: what people are asked to look at, and where."""
 
-from rsar_builder.config.section import Section
+from pydantic import Field
+
+from rsar_builder.config.section import Section, Split
 
 
 class Review(Section):
-    pass
+    url: str | None = None
+    """A team's Label Studio, whose token is in LABEL_STUDIO_API_KEY. Unset: that of `rsar review start`."""
+    budget: int = Field(2000, ge=1)
+    """How many of the most urgent objects a push keeps waiting on the server."""
+    likely_mistake: float = Field(0.72, ge=0, le=1)
+    """A box with an expected IoU below this gets a task of its own; the others come on sheets."""
+    splits_first: list[Split] = ["test", "val"]
+    """Among likely mistakes, and again among sheets, these splits come before the others."""
+    agreement: float = Field(0.7, ge=0, le=1)
+    """Two annotators whose boxes have an IoU below this disagree."""
+    target: float = Field(0.85, gt=0, le=1)
+    """The mean IoU that the labels left unreviewed should have."""
