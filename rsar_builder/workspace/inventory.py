@@ -111,6 +111,12 @@ class Style:
     """`envelope`, `tight` or `round`."""
     q: float
     boxes: int
+    """How many boxes it had when the style was found."""
+    looks_round: bool = False
+    """What the data say. `style` also follows `[labelling.round]`."""
+    shift_x: float = 0.0
+    shift_y: float = 0.0
+    """Pixels from the boxes' centres to the objects'."""
 
 
 def read_images(workspace: Workspace, *, with_dropped: bool = False) -> dict[int, Image]:
@@ -186,7 +192,5 @@ def read_models(workspace: Workspace) -> list[Model]:
 
 
 def read_styles(workspace: Workspace) -> list[Style]:
-    rows = workspace.database.execute(
-        "SELECT source, class, style, q, boxes FROM styles ORDER BY source, class"
-    )
-    return [Style(*row) for row in rows]
+    rows = workspace.database.execute("SELECT * FROM styles ORDER BY source, class")
+    return [Style(source, name, style, q, n, bool(looks), x, y) for source, name, style, q, n, looks, x, y in rows]

@@ -74,8 +74,8 @@ CREATE TABLE styles (
     class TEXT NOT NULL,
     style TEXT NOT NULL CHECK (style IN ('envelope', 'tight', 'round')),
     q REAL NOT NULL,
-    looks_round INTEGER NOT NULL,  -- what the data say; `style` also follows `[labelling.round]`
-    shift_x REAL NOT NULL, shift_y REAL NOT NULL,  -- pixels from the boxes' centres to the objects'
     boxes INTEGER NOT NULL,
+    looks_round INTEGER NOT NULL DEFAULT 0,  -- what the data say; `style` also follows `[labelling.round]`
+    shift_x REAL NOT NULL DEFAULT 0, shift_y REAL NOT NULL DEFAULT 0,  -- from the boxes' centres to the objects'
     PRIMARY KEY (source, class)
 ) WITHOUT ROWID;
