@@ -14,6 +14,7 @@ from rsar_builder.simulation.targets import KINDS
 from rsar_builder.simulation.terrain import Coast, add_quay, fill_box
 
 _TRIES = 6  # places tried for a group before the scene goes without it
+_CUT_KEPT = 0.35  # of the places that cross the image's edge, which are too common in a small scene
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Layout:
         length = float(np.clip(typical * self.rng.lognormal(0, spread), *self.lengths))
         low, high = KINDS[name].aspects
         # Few pixels and a wide beam go together: the radar's blur adds as much to width as to length.
-        aspect = float(np.clip(0.95 * length**0.4 * self.rng.lognormal(0, 0.3), low, high))
+        aspect = float(np.clip(1.05 * length**0.38 * self.rng.lognormal(0, 0.3), low, high))
         aspect = aspect if name == "ship" else self.rng.uniform(low, high)
         narrowest = 2 * self.sensor.bloom(self.sensor.target) + 0.5
         return length, min(max(length / aspect, narrowest), length / low)
@@ -73,6 +74,8 @@ class Layout:
         if not (1 < box[0] < columns - 1 and 1 < box[1] < rows - 1):
             return False
         points = corners(box)[0]
+        if (points.min() < 0 or (points > (columns, rows)).any()) and self.rng.random() > _CUT_KEPT:
+            return False
         if self.coast and on_land is not None:
             inland = self.coast.inland(*points.T)
             if inland.min() < 0 if on_land else inland.max() > 0:

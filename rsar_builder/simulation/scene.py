@@ -92,7 +92,7 @@ def simulate_scene(
 def _lay_out(
     rng: Generator, shape: tuple[int, int], names: list[str], lengths: tuple[float, float], inshore: float
 ) -> Layout:
-    zoom = rng.beta(1.7, 2.1)  # one for the whole scene; datasets hold more small objects than large ones
+    zoom = rng.beta(2.6, 2.8)  # one for the whole scene; datasets hold more small objects than large ones
     typical = {}
     for name in names:
         low, high = np.clip(KINDS[name].lengths, *lengths)
@@ -114,7 +114,7 @@ def _add_coast(rng: Generator, power: Power, sensor: Sensor, names: list[str], s
     angle = rng.uniform(0, 2 * math.pi)
     shore = side * (rng.uniform(-1, -0.3) if all(on_land) else rng.uniform(-0.1, 0.25))
     coast = terrain.Coast(np.array(power.shape[::-1]) / 2 + turn(np.array([0, shore]), angle), angle)
-    terrain.add_land(rng, power, sensor, coast, scale, built=0.3 if any(on_land) else 1.0)
+    terrain.add_land(rng, power, sensor, coast, scale, built=0.25 if any(on_land) else 1.0)
     if rng.random() < 0.7:
         depth = max(scale * log_uniform(rng, 0.02, 0.25), 1)
         terrain.add_quay(rng, power, sensor, [*coast.place(0, depth / 2), 3 * side, depth, angle])

@@ -36,14 +36,16 @@ class Sensor:
     @classmethod
     def draw(cls, rng: Generator, length: float) -> Self:
         """Any sensor under which objects `length` pixels long can be made out."""
-        blur = log_uniform(rng, 0.4, float(np.clip(length / 16, 0.45, 1.5)))
+        blur = rng.uniform(0.4, float(np.clip(length / 17, 0.45, 1.3)))
         stretch = math.exp(rng.normal(0.05, 0.16))
-        sea = log_uniform(rng, 0.02, 0.42)
-        target = max(log_uniform(rng, 0.4, 3.0), sea * rng.uniform(2.6, 5))
-        sidelobes = log_uniform(rng, 0.002, 0.06)
+        # A coarse cell gathers many scatterers and saturates; a fine one shows them apart.
+        gathering = float(np.clip(30 * blur / length, 0.45, 1.2))
+        target = log_uniform(rng, 0.4, 2.6 * gathering)
+        sea = min(log_uniform(rng, 0.025, 0.45), target / rng.uniform(2.8, 4.5))
+        sidelobes = log_uniform(rng, 0.001, 0.05)
         return cls(
             blur=(blur / stretch, blur * stretch),
-            looks=float(rng.choice([1, 1, 1, 2, 4, 10]) * (1 if sea < 0.25 else 3)),
+            looks=float(rng.choice([1, 1, 1, 1, 2, 5]) * (1 if sea < 0.2 else rng.uniform(1, 6))),
             sea=sea**2,
             target=target**2,
             sidelobes=(sidelobes * log_uniform(rng, 0.2, 2), sidelobes * log_uniform(rng, 0.2, 2)),
@@ -55,7 +57,7 @@ class Sensor:
 
     def bloom(self, power: float) -> float:
         """How many pixels beyond its physical edge an object of this power appears to reach."""
-        half_grey = 0.16 / max(power, 1)
+        half_grey = 0.12 / max(power, 1)
         return float(-ndtri(half_grey) * math.sqrt(self.blur[0] * self.blur[1]))
 
     def image(self, rng: Generator, power: Power) -> NDArray[np.uint8]:

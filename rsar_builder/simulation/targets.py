@@ -41,9 +41,8 @@ def coverage(outline: Floats, shape: tuple[int, ...]) -> Power:
 
 def _frame(length: float, width: float) -> tuple[Power, Power]:
     rows, columns = sprite_shape(length, width)
-    return np.linspace(-1, 1, columns, dtype=np.float32)[None], np.linspace(-1, 1, rows, dtype=np.float32)[
-        :, None
-    ]
+    u, v = (np.linspace(-1, 1, count, dtype=np.float32) for count in (columns, rows))
+    return u[None], v[:, None]
 
 
 def _ridge(distance: Power | Floats, width: float) -> Power:
@@ -80,13 +79,13 @@ def _ship(rng: Generator, length: float, width: float) -> Look:
     deck *= 1 + log_uniform(rng, 0.3, 6) * _ridge(u - house, rng.uniform(0.06, 0.25))
     deck *= np.exp(rng.uniform(0.1, 0.9) * smooth_noise(rng, shape, (1, rng.uniform(3, 9))))
     cell = log_uniform(rng, 1.5, 5)
-    deck *= np.exp(rng.uniform(0.2, 1.3) * smooth_noise(rng, shape, (width / cell, length / cell)))
-    along = np.r_[house, rng.uniform(-0.9, 0.9, rng.poisson(1 + length / 14))]
+    deck *= np.exp(rng.uniform(0.4, 1.6) * smooth_noise(rng, shape, (width / cell, length / cell)))
+    along = np.r_[house, rng.uniform(-0.9, 0.9, rng.poisson(1 + length / 8))]
     across = rng.uniform(-0.8, 0.8, len(along)) * np.interp(along, stations, beam)
     glints = _glints(rng, np.column_stack([along, across]), log_uniform(rng, 1, 8))
     if rng.random() < 0.3:  # a corner that faces the radar squarely
-        glints[0, 2] = log_uniform(rng, 30, 500)
-    return Look(_mirrored(stations, beam / beam.max()), deck / np.median(deck) * 0.8, glints)
+        glints[0, 2] = log_uniform(rng, 0.7, 12) * length
+    return Look(_mirrored(stations, beam / beam.max()), deck / np.sqrt(deck).mean() ** 2, glints)
 
 
 def _aircraft(rng: Generator, length: float, width: float) -> Look:
@@ -95,7 +94,7 @@ def _aircraft(rng: Generator, length: float, width: float) -> Look:
     stations = np.array([1, 0.8, root, tip, tip - 0.14, root - 0.45, -0.7, -0.92, -1, -0.95])
     span = np.array([0, body, body, 1, 1, body, body * 0.8, tail, tail, 0])
     u, v = _frame(length, width)
-    skin = (log_uniform(rng, 0.25, 1) + 1.5 * _ridge(v, body) + 0 * u) * mottle(rng, (v.size, u.size), 4, 0.8)
+    skin = (log_uniform(rng, 0.15, 0.7) + _ridge(v, body)) * mottle(rng, (v.size, u.size), 4, 1.2)
     engine = root - 0.3 * sweep
     parts = [[0.85, 0], [root, 0], [0, 0], [-0.4, 0], [-0.85, 0], [engine, 0.36], [engine, -0.36]]
     return Look(_mirrored(stations, span), skin, _glints(rng, np.array(parts), 2 + length / 8, 0.7))

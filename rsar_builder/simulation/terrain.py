@@ -45,9 +45,8 @@ def sea(rng: Generator, shape: tuple[int, int], sensor: Sensor) -> Power:
 def add_land(rng: Generator, power: Power, sensor: Sensor, coast: Coast, scale: float, built: float) -> None:
     """Lays land behind `coast`. `scale` is a ship's length, and `built` the brightness of its buildings."""
     rows, columns = power.shape
-    level = max(sensor.sea * 1.6, sensor.target * log_uniform(rng, 0.015, 0.15) * built)
+    level = max(sensor.sea * 1.6, sensor.target * log_uniform(rng, 0.01, 0.12) * built)
     land = level * mottle(rng, power.shape, max(scale, 12), 0.6)
-    land *= mottle(rng, power.shape, log_uniform(rng, 2, 6), rng.uniform(0.3, 1))
     size = min(max(scale / 3, 5), 30)
     count = int(min(rows * columns / size**2 * rng.uniform(0.03, 0.3), rows * columns / 400))
     starts = rng.uniform(0, (columns, rows), (count, 2))
@@ -59,6 +58,7 @@ def add_land(rng: Generator, power: Power, sensor: Sensor, coast: Coast, scale: 
     for start in starts[: rng.integers(0, 5)]:
         street = [*start, 2 * rows, size * rng.uniform(0.2, 0.7), coast.angle + np.pi / 2 * rng.integers(2)]
         fill_box(land, street, sensor.sea * 1.2)
+    land *= mottle(rng, power.shape, log_uniform(rng, 2, 6), rng.uniform(0.3, 1))
     x, y = rng.integers(0, (columns, rows), (count, 2)).T
     land[y, x] += sensor.target * built * rng.lognormal(0.5, 1.2, count)
     inland = coast.inland(np.arange(columns, dtype=np.float32), np.arange(rows, dtype=np.float32)[:, None])
