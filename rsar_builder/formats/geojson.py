@@ -1,0 +1,43 @@
+"""Writing `objects.geojson`: the objects of georeferenced images, in WGS 84 as RFC 7946 asks."""
+
+import numpy as np
+import shapely
+from pydantic_core import to_json
+
+from rsar_builder.formats.contents import Contents, Files
+from rsar_builder.geometry.boxes import corners
+from rsar_builder.images.raster import longitude_latitude
+
+_DECIMALS = 8  # of a degree: about a millimetre
+
+
+def geojson_files(contents: Contents) -> Files:
+    """An object that several tiles show is written once, with a tile that shows it whole if there is one."""
+    features: dict[int, dict[str, object]] = {}
+    for image, rows in contents.by_image():
+        if image.georeference is None or rows.start == rows.stop:
+            continue
+        boxes = contents.boxes[rows]
+        places = longitude_latitude(image.georeference, corners(boxes.boxes))
+        # A box across the antimeridian stays small, and does not go round the globe.
+        places[..., 0] = np.unwrap(places[..., 0], period=360)
+        outlines = shapely.orient_polygons(shapely.polygons(places.round(_DECIMALS)))
+        for row, key in enumerate(boxes.object_id.tolist()):
+            if key in features and boxes.cut[row]:
+                continue
+            features[key] = {
+                "type": "Feature",
+                "id": key,
+                "geometry": outlines[row].__geo_interface__,
+                "properties": {
+                    "class": boxes.classes[row],
+                    "origin": boxes.origin[row],
+                    "expected_iou": float(boxes.expected_iou[row]),
+                    "difficult": bool(boxes.difficult[row]),
+                    "image": image.stem,
+                    "split": image.split,
+                    "source": image.source,
+                },
+            }
+    collection = {"type": "FeatureCollection", "features": list(features.values())}
+    yield "objects.geojson", to_json(collection, inf_nan_mode="null")

@@ -1,0 +1,121 @@
+"""A release's manifest, as far as it is known before anything is written."""
+
+import hashlib
+from collections import Counter
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+from pydantic_core import to_json, to_jsonable_python
+
+from rsar_builder.config.release import Release
+from rsar_builder.config.section import Split
+from rsar_builder.formats.contents import Contents
+from rsar_builder.formats.manifest import (
+    AuditRecord,
+    Manifest,
+    ModelRecord,
+    ReviewCoverage,
+    SplitRecord,
+    StyleRecord,
+)
+from rsar_builder.release.privacy import path_remover
+from rsar_builder.release.selection import Selection
+from rsar_builder.workspace import Workspace
+from rsar_builder.workspace.audit import read_estimate
+from rsar_builder.workspace.findings import read_findings
+from rsar_builder.workspace.inventory import PSEUDO_LABEL, read_classes, read_models, read_styles
+
+
+def describe(workspace: Workspace, settings: Release, selection: Selection, contents: Contents) -> Manifest:
+    """Holds no clock, row id or path of this workspace, so the same work gives the same bytes anywhere."""
+    config, labels = workspace.config, selection.labels
+    remove_paths = path_remover(workspace)
+
+    def public(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: public(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return [public(each) for each in value]
+        return remove_paths(value) if isinstance(value, str) else value
+
+    unreviewed = labels[labels.origin == PSEUDO_LABEL]
+    expected = unreviewed.expected_iou[np.isfinite(unreviewed.expected_iou)]
+    labelled_by = Counter(unreviewed.model_id.tolist())
+    models = [
+        ModelRecord(
+            engine=model.engine,
+            sha256=model.sha256,
+            objects=labelled_by[model.id],
+            description=public(model.description),
+        )
+        for model in read_models(workspace)
+        if model.id in labelled_by
+    ]
+    # [review] is left out: it shapes no data, and may name a team's server.
+    tables = {"clean": config.clean, "labelling": config.labelling, "release": settings}
+    if any(model.engine == "detector" for model in models):
+        tables["detector"] = config.detector
+    estimate = read_estimate(workspace) if len(unreviewed) else None
+    findings = read_findings(workspace)
+    released = {image.id: image for image in selection.images}
+    pairs = (
+        (released[each.image_id], released[each.other_id])
+        for each in findings
+        if each.image_id in released and each.other_id in released
+    )
+    manifest = Manifest(
+        **config.dataset.model_dump(exclude={"classes"}),
+        formats=settings.formats,
+        classes=read_classes(workspace),
+        splits=count_splits(contents),
+        sources=selection.sources,
+        review=ReviewCoverage(
+            objects=len(labels),
+            by_people=len(labels) - len(unreviewed),
+            unreviewed=len(unreviewed),
+            mean_expected_iou=round(float(expected.mean()), 4) if expected.size else None,
+        ),
+        audit=AuditRecord.model_validate(estimate, from_attributes=True) if estimate else None,
+        models=models,
+        styles=[
+            StyleRecord(source=each.source, class_name=each.class_name, style=each.style)
+            for each in read_styles(workspace)
+        ],
+        settings=public(to_jsonable_python(tables)),
+        findings=_counted(np.array([each.kind for each in findings], object)),
+        kept_leaks=sorted({(a.stem, b.stem) for a, b in pairs if a.split != b.split}),
+        exclusions=selection.exclusions,
+    )
+    return manifest.model_copy(update={"inputs": _digest(manifest, selection, contents)})
+
+
+def count_splits(contents: Contents) -> dict[Split, SplitRecord]:
+    images, splits = Counter(image.split for image in contents.images), contents.of_boxes("split")
+    records = {}
+    for split in contents.splits():
+        boxes = contents.boxes[splits == split]
+        origins = _counted(boxes.origin)
+        records[split] = SplitRecord(
+            images=images[split],
+            boxes=len(boxes),
+            unreviewed=origins.get(PSEUDO_LABEL, 0),
+            difficult=int(boxes.difficult.sum()),
+            origins=origins,
+            classes=_counted(boxes.classes),
+        )
+    return records
+
+
+def _counted(names: np.ndarray) -> dict[str, int]:
+    return dict(sorted(Counter(names.tolist()).items()))
+
+
+def _digest(manifest: Manifest, selection: Selection, contents: Contents) -> str:
+    digest = hashlib.sha256(manifest.model_dump_json().encode())
+    digest.update(to_json([image.sha256 for image in selection.images]))
+    digest.update(to_json(contents.images))
+    for field in fields(contents.boxes):
+        column = getattr(contents.boxes, field.name)
+        digest.update(to_json(column.tolist()) if column.dtype == object else column.tobytes())
+    return digest.hexdigest()

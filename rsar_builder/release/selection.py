@@ -1,0 +1,115 @@
+"""What goes into a release, and why the rest does not."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from rsar_builder.errors import ReleaseError
+from rsar_builder.formats.manifest import Exclusion, SourceRecord, Tally
+from rsar_builder.release.privacy import path_remover
+from rsar_builder.workspace import Workspace
+from rsar_builder.workspace.inventory import (
+    PEOPLES_ORIGINS,
+    UNLABELLED,
+    Image,
+    Labels,
+    read_images,
+    read_labels,
+    read_set_aside,
+)
+from rsar_builder.workspace.sources import unfinished_sources
+
+UNREVIEWED = "has unreviewed boxes"
+
+
+@dataclass(frozen=True)
+class Selection:
+    images: list[Image]
+    """By id."""
+    labels: Labels
+    exclusions: list[Exclusion]
+    sources: list[SourceRecord]
+
+
+def select(workspace: Workspace, reviewed_only: bool) -> Selection:
+    """An image is released with all of its objects or not at all, so that none turns into background."""
+    if unfinished := unfinished_sources(workspace):
+        raise ReleaseError(
+            f"The source {unfinished[0]} is only partly ingested. Run `rsar ingest` to finish it."
+        )
+    images = read_images(workspace, with_dropped=True)
+    labels = read_labels(workspace, with_excluded=True)
+    standing = ~labels.excluded.astype(bool)
+    left_out = {key: image.dropped for key, image in images.items() if image.dropped}
+    if reviewed_only:
+        unreviewed = standing & ~np.isin(labels.origin, PEOPLES_ORIGINS)
+        left_out |= dict.fromkeys(labels.image_id[unreviewed].tolist(), UNREVIEWED)
+    elif (waiting := labels.image_id[standing & (labels.origin == UNLABELLED)]).size:
+        raise ReleaseError(
+            f"{len(waiting):,} boxes have no rotated box yet, the first in {images[waiting[0]].file.path}. "
+            "Run `rsar label` first, or pass --reviewed-only to leave their images out."
+        )
+    kept = [image for key, image in images.items() if key not in left_out]
+    if not kept:
+        raise ReleaseError(
+            "Every image still has an unreviewed box. Use `rsar review`, or drop --reviewed-only."
+            if UNREVIEWED in left_out.values()
+            else f"{workspace.root} has no images to release. Run `rsar ingest SOURCE` first."
+        )
+
+    public = path_remover(workspace)
+    set_aside = [
+        Exclusion(each.source, each.kind, public(each.file), each.reason, public(each.detail), each.boxes)  # type: ignore[arg-type]
+        for each in read_set_aside(workspace)
+    ]
+    on_kept_image = ~np.isin(labels.image_id, list(left_out))
+    boxes_on = Counter(labels.image_id[~on_kept_image].tolist())
+    exclusions = set_aside + [
+        Exclusion(images[key].source, "image", images[key].name, reason, "", boxes_on[key])
+        for key, reason in sorted(left_out.items())
+    ]
+    alone = labels[on_kept_image & ~standing]
+    for key, reason, name, box in zip(
+        alone.image_id, alone.excluded, alone.classes, alone.horizontal, strict=True
+    ):
+        detail = "{} at {:g} {:g} {:g} {:g}".format(name, *box)
+        exclusions.append(Exclusion(images[key].source, "box", images[key].name, reason, detail, 1))
+
+    released = labels[on_kept_image & standing]
+    images_aside, boxes_aside = count_exclusions(set_aside)
+    images_found = Counter(image.source for image in images.values()) + images_aside
+    boxes_found = Counter(labels.source[labels.added_by == "ingest"]) + boxes_aside
+    boxes_added = Counter(labels.source[labels.added_by != "ingest"])
+    images_released, boxes_released = Counter(image.source for image in kept), Counter(released.source)
+    images_out, boxes_out = count_exclusions(exclusions)
+    sources = []
+    for name in sorted({*images_found, *boxes_out}):
+        terms = workspace.config.sources.get(name)
+        sources.append(
+            SourceRecord(
+                name=name,
+                licence=terms and terms.licence,
+                citation=terms and terms.citation,
+                url=terms and terms.url,
+                class_map=terms.class_map if terms else {},
+                images=Tally(
+                    found=images_found[name], released=images_released[name], excluded=images_out[name]
+                ),
+                boxes=Tally(
+                    found=boxes_found[name],
+                    added=boxes_added[name],
+                    released=boxes_released[name],
+                    excluded=boxes_out[name],
+                ),
+            )
+        )
+    return Selection(kept, released, exclusions, sources)
+
+
+def count_exclusions(exclusions: list[Exclusion]) -> tuple[Counter[str], Counter[str]]:
+    """Images and boxes, by source."""
+    boxes: Counter[str] = Counter()
+    for each in exclusions:
+        boxes[each.source] += each.boxes
+    return Counter(each.source for each in exclusions if each.kind == "image"), boxes
