@@ -69,5 +69,5 @@ def gallery(pictures: Sequence[Pixels], columns: int, gap: int = 4) -> Pixels:
 
 def encode(picture: Pixels, suffix: str = ".png") -> bytes:
     """The bytes of a .png or .jpg file."""
-    settings = [cv2.IMWRITE_JPEG_QUALITY, 85] if suffix == ".jpg" else [cv2.IMWRITE_PNG_COMPRESSION, 6]
+    settings = [cv2.IMWRITE_PNG_COMPRESSION, 6] if suffix == ".png" else [cv2.IMWRITE_JPEG_QUALITY, 85]
     return cv2.imencode(suffix, picture, settings)[1].tobytes()
