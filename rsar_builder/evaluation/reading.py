@@ -15,8 +15,8 @@ from rsar_builder.formats.text import read_text
 from rsar_builder.geometry.boxes import Floats, Names, corners, from_horizontal
 from rsar_builder.images.examine import IMAGE_SUFFIXES, examine
 from rsar_builder.images.info import ImageFile
-from rsar_builder.labelled import Labelled, first_sightings
 from rsar_builder.metrics import Boxes
+from rsar_builder.snapshot import Snapshot, first_sightings
 from rsar_builder.workspace import Workspace
 from rsar_builder.workspace.folder import CONFIG_NAME
 from rsar_builder.workspace.inventory import PEOPLES_ORIGINS, UNLABELLED
@@ -65,9 +65,9 @@ def read_truth(folder: Path, only: Path | None) -> Truth:
 def read_candidate(folder: Path, truth: Truth, source: str | None, images: Path | None) -> Candidate:
     if (folder / CONFIG_NAME).is_file():
         with Workspace(folder) as workspace:
-            return _ours(Labelled.of_workspace(workspace), folder, truth, source)
+            return _ours(Snapshot.of_workspace(workspace), folder, truth, source)
     if is_release(folder):
-        return _ours(Labelled.of_release(folder), folder, truth, source)
+        return _ours(Snapshot.of_release(folder), folder, truth, source)
     if source:
         raise ConfigError(
             f"{folder} is neither a workspace nor a release, so it has no sources. Drop --source."
@@ -125,8 +125,8 @@ def _as_words(classes: Iterable[str]) -> Names:
     return np.array([word(name) for name in classes], object)
 
 
-def _ours(labelled: Labelled, folder: Path, truth: Truth, source: str | None) -> Candidate:
-    images, boxes = labelled.contents.images, labelled.contents.boxes
+def _ours(snapshot: Snapshot, folder: Path, truth: Truth, source: str | None) -> Candidate:
+    images, boxes = snapshot.contents.images, snapshot.contents.boxes
     names = sorted({image.source for image in images})
     if source and source not in names:
         raise ConfigError(f"{folder} has no source {source!r}. Choose among {', '.join(names)}.")
@@ -161,7 +161,7 @@ def _ours(labelled: Labelled, folder: Path, truth: Truth, source: str | None) ->
         rows = np.flatnonzero(number == image)
         centres = origins[rows] + [(images[row].width / 2, images[row].height / 2) for row in rows]
         row = int(rows[np.abs(centres - point).max(1).argmin()])
-        return labelled.file(row), (int(origins[row, 0]), int(origins[row, 1]))
+        return snapshot.file(row), (int(origins[row, 0]), int(origins[row, 1]))
 
     return Candidate(
         sources={key: image.source for key, image in zip(number.tolist(), images, strict=True) if key >= 0},

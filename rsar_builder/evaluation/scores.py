@@ -12,8 +12,8 @@ from rsar_builder.errors import ConfigError
 from rsar_builder.evaluation.reading import read_candidate, read_truth
 from rsar_builder.evaluation.worst import draw_worst
 from rsar_builder.geometry.boxes import Flags, Floats, Names, corners, from_horizontal, wrap
-from rsar_builder.labelled import check_output
 from rsar_builder.metrics import AP_THRESHOLDS, Boxes, Comparison, Overlaps, Quality
+from rsar_builder.snapshot import check_output
 
 _SIZES = (0, 16, 32, 96, np.inf)  # the root of a true box's area; the last three groups' bounds are COCO's
 _TILTS = (0, 5, 15, 30, 45)  # degrees from the nearest image axis

@@ -18,7 +18,7 @@ from rsar_builder.workspace.inventory import read_images, read_labels
 
 
 @dataclass(frozen=True)
-class Labelled:
+class Snapshot:
     contents: Contents
     """A workspace's rotated boxes are NaN until `rsar label` has run."""
     file: Callable[[int], ImageFile]
