@@ -6,10 +6,10 @@ from typing import Literal, TypeAlias
 
 from rsar_builder.workspace.folder import Workspace
 
-Kind: TypeAlias = Literal["copy", "overlap", "same_ground", "repeated_box", "class_conflict", "blank", "noise"]
+Kind: TypeAlias = Literal[
+    "copy", "overlap", "same_ground", "repeated_box", "class_conflict", "blank", "noise"
+]
 Action: TypeAlias = Literal["dropped", "moved", "reported", "overruled"]
-
-_RELEASED_THROUGH = "released_through"
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,11 +44,8 @@ def store_fingerprints(workspace: Workspace, rows: Iterable[tuple[int, bytes]]) 
 
 
 def pin_splits(workspace: Workspace) -> None:
-    """Records that the images now in the workspace are released, so cleaning never moves them again."""
-    (last,) = workspace.database.execute("SELECT coalesce(max(id), 0) FROM images").fetchone()
-    workspace.set_stamp(_RELEASED_THROUGH, str(last))
-
-
-def read_last_pinned(workspace: Workspace) -> int:
-    """The highest image id that `pin_splits` has seen. Ids only grow."""
-    return int(workspace.stamp(_RELEASED_THROUGH) or 0)
+    """Records that the images now kept are released, so that cleaning never moves them to another split."""
+    with workspace.transaction() as database:
+        database.execute(
+            "INSERT OR IGNORE INTO released SELECT id FROM images WHERE present AND dropped IS NULL"
+        )

@@ -8,7 +8,7 @@ CREATE TABLE fingerprints (
 -- Images that have been searched for among all the others.
 CREATE TABLE searched (
     image_id INTEGER PRIMARY KEY REFERENCES images,
-    featureless TEXT CHECK (featureless IN ('blank', 'noise'))
+    plain INTEGER NOT NULL  -- nothing stands out in its thumbnail
 );
 
 -- Pairs that may show the same pixels. They are keyed by content, so exact copies share their rows.
@@ -33,6 +33,9 @@ CREATE TABLE findings (
     picture TEXT  -- relative to the workspace
 );
 
+-- Images that have been in a release, and so keep their split.
+CREATE TABLE released (image_id INTEGER PRIMARY KEY REFERENCES images);
+
 -- Images that cleaning moved out of the split that ingest assigned them.
 CREATE TABLE moves (image_id INTEGER PRIMARY KEY REFERENCES images, assigned TEXT NOT NULL);
 
@@ -40,5 +43,6 @@ CREATE TABLE moves (image_id INTEGER PRIMARY KEY REFERENCES images, assigned TEX
 CREATE TABLE carried (
     object_id INTEGER PRIMARY KEY REFERENCES objects,
     original TEXT NOT NULL UNIQUE,  -- a digest of the label and of the image that received it
-    decision_id INTEGER  -- the decision that came with it
+    decision_id INTEGER,  -- the decision that came with it
+    replaced_id INTEGER  -- the kept image's own object that gave way to it
 );

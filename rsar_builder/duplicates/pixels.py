@@ -1,0 +1,143 @@
+"""Confirming a match on the pixels.
+
+Two stretches of sea, or one port on two dates, look alike but have different speckle. So every test here
+starts from the finest detail that both images hold.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import lru_cache
+from itertools import product
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from rsar_builder.duplicates.fingerprints import OVERVIEW_SIDE
+from rsar_builder.duplicates.matches import NARROWEST_MATCH, Match, orient
+from rsar_builder.images.info import ImageFile
+from rsar_builder.images.scene import DecodedScene, Pixels, Scene, open_scene
+
+# A shared part is compared in windows, whole up to 4,096 px a side and by a spread of windows beyond.
+_WINDOW, _WINDOWS_ACROSS = 1024, 4
+_CACHED_IMAGES, _CACHED_PIXELS = 128, 1100**2
+_BORDER = 3  # screenshots and crops often have a white line along an edge
+_BLOCK = 32
+# Detail is clipped at this many grey levels, so that sea counts as much as a ship.
+_DETAIL_CLIP = 3.0
+_FLAT_VARIANCE = 0.05
+# Unrelated speckle correlates at 0 ± 0.05, and a copy at JPEG quality 30 or a third of the size above 0.5.
+_LEAST_CORRELATION = 0.4
+# A spot differs if it is off by this many times the mean difference, kept within these grey levels.
+# Lower tells a fainter extra ship; higher accepts rougher resizing.
+_SPOT_FACTOR, _SPOT_LIMITS = 14, (20, 80)
+_GAIN_LIMITS = 2 / 3, 3 / 2
+
+
+class Scenes:
+    """Opens images, and keeps the latest small ones decoded, since a tile meets several neighbours in a row."""
+
+    def __init__(self) -> None:
+        self._decoded = lru_cache(_CACHED_IMAGES)(_decode)
+
+    def open(self, file: ImageFile) -> AbstractContextManager[Scene]:
+        if file.width * file.height > _CACHED_PIXELS:
+            return open_scene(file)
+        return nullcontext(self._decoded(file))
+
+    def confirm(self, match: Match, first: ImageFile, second: ImageFile) -> bool:
+        """Whether the pixels bear out a match. Flat images confirm nothing."""
+        longest = max(first.width, first.height, second.width, second.height)
+        # Landmarks place a large scene only to a pixel of its overview.
+        shrink = min(OVERVIEW_SIDE / longest, 1) if match.clue == "landmarks" else 1
+        with self.open(first) as one, self.open(second) as other:
+            windows = _shared_windows(match, one, other, shrink)
+            return _is_copy(windows) if match.kind == "copy" else _is_overlap(windows)
+
+
+def _decode(file: ImageFile) -> Scene:
+    with open_scene(file) as scene:
+        return DecodedScene(scene.read(0, 0, *scene.size, scene.size))
+
+
+def _shared_windows(match: Match, first: Scene, second: Scene, shrink: float) -> Iterator[list[Pixels]]:
+    """The same parts of both images, lying alike, at the coarser one's resolution."""
+    step = -1 if match.orientation & 4 else 1
+    (start, stop), (low, high) = np.reshape([match.first_box, match.second_box], (2, 2, 2))
+    size = np.ceil(np.minimum(stop - start, (high - low)[::step]) * shrink).astype(int)
+    side = np.minimum(size, _WINDOW)
+    down, across = (
+        np.linspace(0, size[axis] - side[axis], min(math.ceil(size[axis] / _WINDOW), _WINDOWS_ACROSS)).round()
+        for axis in (1, 0)
+    )
+    columns, rows = side.tolist()
+    for y, x in product(down, across):
+        in_first = start + np.add([(0, 0), side], (x, y)) / size * (stop - start)
+        in_second = np.sort(match.reversed().points_in_first(in_first), axis=0)
+        one = first.read(*_whole_pixels(in_first), (columns, rows))
+        other = second.read(*_whole_pixels(in_second), (columns, rows)[::step])
+        if min(rows, columns) >= NARROWEST_MATCH:
+            yield [
+                each[_BORDER:-_BORDER, _BORDER:-_BORDER] for each in (one, orient(other, match.orientation))
+            ]
+
+
+def _whole_pixels(corners: NDArray[Any]) -> tuple[int, int, int, int]:
+    x0, y0, x1, y1 = map(round, corners.ravel().tolist())
+    return x0, y0, x1, y1
+
+
+def _is_overlap(windows: Iterator[list[Pixels]]) -> bool:
+    """Whether most blocks share their detail. A watermark that both carry agrees in a few only."""
+    correlations = []
+    for window in windows:
+        shared, one, other = _block_moments(window)
+        detailed = np.maximum(one, other) > _FLAT_VARIANCE
+        correlations += (shared[detailed] / np.sqrt(one * other + 1e-6)[detailed]).tolist()
+    return bool(correlations and np.median(correlations) >= _LEAST_CORRELATION)
+
+
+def _is_copy(windows: Iterator[list[Pixels]]) -> bool:
+    """Whether the detail agrees as a whole, and no spot, such as a ship, is in one image only."""
+    moments = np.zeros(3)
+    for window in windows:
+        if _has_differing_spot(window):
+            return False
+        moments += [each.sum() for each in _block_moments(window)]
+    shared, one, other = moments
+    return bool(max(one, other) > _FLAT_VARIANCE and shared > _LEAST_CORRELATION * math.sqrt(one * other))
+
+
+def _block_moments(window: Sequence[Pixels]) -> list[NDArray[Any]]:
+    """Each block's mean product of the two images' detail, and its mean squares."""
+    one, other = (_detail(pixels) for pixels in window)
+    down, across = (max(side // _BLOCK, 1) for side in one.shape)
+    # A whole number of pixels to a block takes OpenCV's fast path.
+    whole = np.s_[: one.shape[0] // down * down, : one.shape[1] // across * across]
+    return [
+        cv2.resize(a[whole] * b[whole], (across, down), interpolation=cv2.INTER_AREA)
+        for a, b in ((one, other), (one, one), (other, other))
+    ]
+
+
+def _detail(pixels: Pixels) -> NDArray[Any]:
+    grey = pixels.astype(np.float32)
+    detail = cv2.subtract(cv2.GaussianBlur(grey, (3, 3), 0), cv2.GaussianBlur(grey, (7, 7), 2))
+    return np.clip(detail, -_DETAIL_CLIP, _DETAIL_CLIP, out=detail)
+
+
+def _has_differing_spot(window: Sequence[Pixels]) -> bool:
+    one, other = (cv2.GaussianBlur(pixels.astype(np.float32), (0, 0), 1.2) for pixels in window)
+    (mean, spread), (other_mean, other_spread) = (np.ravel(cv2.meanStdDev(each)) for each in (one, other))
+    gain = np.clip((spread + 1) / (other_spread + 1), *_GAIN_LIMITS)
+    toned = cv2.addWeighted(other, gain, other, 0, mean - gain * other_mean)
+    return _stands_out(one, other) and _stands_out(one, toned)
+
+
+def _stands_out(one: NDArray[Any], other: NDArray[Any]) -> bool:
+    limit = np.clip(_SPOT_FACTOR * cv2.norm(one, other, cv2.NORM_L1) / one.size, *_SPOT_LIMITS)
+    # Resizing may shift an edge by a pixel, so a spot must pass everything within a pixel of it.
+    near = np.ones((3, 3), np.uint8)
+    return bool(max((one - cv2.dilate(other, near)).max(), (other - cv2.dilate(one, near)).max()) > limit)
