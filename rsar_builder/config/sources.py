@@ -1,6 +1,10 @@
 """`[sources.NAME]`: where a source lies and on what terms."""
 
-from rsar_builder.config.section import Section
+from typing import Literal, TypeAlias
+
+from rsar_builder.config.section import Section, Split
+
+FormatName: TypeAlias = Literal["dota", "voc", "coco", "yolo", "csv"]
 
 
 class Source(Section):
@@ -8,7 +12,17 @@ class Source(Section):
     """The source's folder or label file, absolute or relative to the workspace."""
     images: str | None = None
     """The folder of its images, where they do not lie beside the labels."""
+    format: FormatName | None = None
+    """Which labels to read, where the folder has several kinds. Unset: those that cover most images."""
+    split: Split | None = None
+    """Puts the whole source in one split. Unset: its own splits, or else a stable one by name."""
     licence: str | None = None
     citation: str | None = None
+    url: str | None = None
+    """Where the source is published."""
     class_map: dict[str, str] = {}
-    """The source's class names, each with its name in the dataset."""
+    """The source's class names, each with its name in the dataset. An empty name leaves the class out."""
+    polygons: Literal["horizontal", "rotated"] = "horizontal"
+    """`rotated` takes the smallest rectangle around each polygon as a person's rotated box."""
+    follow_links: bool = False
+    """Whether to read the few files that are links to a place outside the source."""

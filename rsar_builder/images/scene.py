@@ -41,12 +41,24 @@ class DecodedScene:
         return np.asarray(cv2.resize(part, size, interpolation=cv2.INTER_AREA), np.uint8)
 
 
+def decode(encoded: bytes) -> Pixels | None:
+    """An ordinary image's grey pixels, or None if it is damaged."""
+    flags = cv2.IMREAD_GRAYSCALE | cv2.IMREAD_IGNORE_ORIENTATION
+    # The end marker, which many whole JPEGs lack, is not added: a JPEG that was cut short must fail.
+    pixels = cv2.imdecode(np.frombuffer(encoded, np.uint8), flags) if encoded else None
+    return None if pixels is None else np.asarray(pixels, np.uint8)
+
+
 @contextmanager
 def open_scene(file: ImageFile) -> Iterator[Scene]:
     """Opens an ingested image. Safe to call from several threads, each with its own scene."""
-    pixels = cv2.imdecode(
-        np.fromfile(file.path, np.uint8), cv2.IMREAD_GRAYSCALE | cv2.IMREAD_IGNORE_ORIENTATION
-    )
-    if pixels is None:
-        raise ImageError(f"{file.path} can no longer be decoded. Run `rsar ingest` again.")
-    yield DecodedScene(np.asarray(pixels, np.uint8))
+    if file.is_raster:
+        from rsar_builder.images.raster import open_raster
+
+        with open_raster(file) as raster:
+            yield raster
+        return
+    pixels = decode(file.path.read_bytes())
+    if pixels is None or pixels.shape != (file.height, file.width):
+        raise ImageError(f"{file.path} has changed since it was ingested. Run `rsar ingest` again.")
+    yield DecodedScene(pixels)

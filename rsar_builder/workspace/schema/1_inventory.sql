@@ -6,7 +6,9 @@ CREATE TABLE stamps (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE sources (
     name TEXT PRIMARY KEY,
     format TEXT NOT NULL,
-    root TEXT NOT NULL  -- the folder that images.file starts from; absolute or relative to the workspace
+    root TEXT NOT NULL,  -- the folder that images.file starts from; absolute or relative to the workspace
+    signature TEXT DEFAULT '',  -- a digest of its settings and files when last read; NULL half way through
+    notes TEXT NOT NULL DEFAULT '[]'  -- JSON: what ingest decided or doubted, as sentences
 ) WITHOUT ROWID;
 
 CREATE TABLE images (
@@ -22,6 +24,7 @@ CREATE TABLE images (
     stretch TEXT,  -- JSON
     georeference TEXT,  -- JSON
     sha256 TEXT NOT NULL,
+    pixels_crc INTEGER,  -- of its grey pixels, which a file saved again may keep
     bytes INTEGER NOT NULL,
     modified_ns INTEGER NOT NULL,
     present INTEGER NOT NULL DEFAULT 1,  -- 0 once the source no longer has it

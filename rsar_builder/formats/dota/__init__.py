@@ -1,0 +1,1 @@
+"""DOTA text, which RSAR uses."""

@@ -1,0 +1,86 @@
+"""A first look at an image file: what it is, whatever it is called, and that all of it decodes."""
+
+import hashlib
+import io
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import BmpImagePlugin, ExifTags, JpegImagePlugin, PngImagePlugin
+
+from rsar_builder.errors import ImageError
+from rsar_builder.images.info import IMAGE_SUFFIXES as IMAGE_SUFFIXES
+from rsar_builder.images.info import ImageFile
+from rsar_builder.images.limits import check_size
+from rsar_builder.images.scene import Pixels, decode, open_scene
+
+_SIGNATURES = {
+    b"\xff\xd8\xff": ".jpg",
+    b"\x89PNG": ".png",
+    b"BM": ".bmp",
+    **dict.fromkeys([b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"], ".tif"),
+}
+# These read the header only. `PIL.Image.open` would also apply Pillow's own limit of size.
+_HEADERS = {
+    ".jpg": JpegImagePlugin.JpegImageFile,
+    ".png": PngImagePlugin.PngImageFile,
+    ".bmp": BmpImagePlugin.BmpImageFile,
+}
+_BYTES_AT_ONCE = 2**27
+_PNG_DEPTH_BYTE = 24
+_OVERVIEW_SIDE = 2048
+
+
+@dataclass(frozen=True)
+class Examined:
+    file: ImageFile
+    sha256: str
+    grey: Pixels
+    """The whole image, or an overview of a large one."""
+
+
+def examine(path: Path) -> Examined:
+    """Reads, hashes and decodes an ordinary image once each. Raises `ImageError` if it cannot be used."""
+    file_bytes = path.stat().st_size
+    with path.open("rb") as stream:
+        start = stream.read(min(file_bytes, _BYTES_AT_ONCE))
+    suffix = next((suffix for signature, suffix in _SIGNATURES.items() if start.startswith(signature)), None)
+    if suffix is None:
+        raise ImageError("It is not a JPEG, PNG, BMP or TIFF image." if start else "The file is empty.")
+    if suffix != ".tif":
+        file = ImageFile(path, *_size(start, suffix), suffix)
+        check_size(file.width, file.height, suffix, file_bytes)
+        is_deep = suffix == ".png" and start[_PNG_DEPTH_BYTE] == 16
+        if not (is_deep or file.is_large):
+            grey = decode(start if len(start) == file_bytes else path.read_bytes())
+            if grey is None:
+                raise ImageError("Its pixels are damaged or cut short.")
+            return Examined(
+                file, hashlib.sha256(start).hexdigest() if len(start) == file_bytes else hash_file(path), grey
+            )
+    from rsar_builder.images.raster import describe_raster
+
+    del start
+    file = describe_raster(path, suffix)
+    shrink = min(_OVERVIEW_SIDE / max(file.width, file.height), 1) if file.is_large else 1
+    size = max(round(file.width * shrink), 1), max(round(file.height * shrink), 1)
+    with open_scene(file) as scene:
+        return Examined(file, hash_file(path), scene.read(0, 0, file.width, file.height, size))
+
+
+def hash_file(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _size(start: bytes, suffix: str) -> tuple[int, int]:
+    try:
+        header = _HEADERS[suffix](io.BytesIO(start))
+        turned = "exif" in header.info and header.getexif().get(ExifTags.Base.Orientation, 1) in range(2, 9)
+    except (SyntaxError, OSError, ValueError) as error:
+        raise ImageError(f"Its header is damaged: {error}.") from error
+    if turned:
+        raise ImageError(
+            "Its EXIF tag turns it, and tools disagree on where boxes then lie. "
+            "Save it as it was shown for labelling, without the tag."
+        )
+    return header.size

@@ -1,0 +1,90 @@
+"""The dataset's name for each of a source's classes, and the classes that look like mistakes."""
+
+import difflib
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from rsar_builder.config import Config
+from rsar_builder.ingest.ledger import Ledger
+
+_STRAY_SHARE = 0.2  # a class this much rarer than one with a like name is taken for a slip of the hand
+
+
+@dataclass(frozen=True)
+class Stray:
+    source: str
+    class_name: str
+    boxes: int
+    why: str
+    suggestion: str | None
+
+
+def map_classes(
+    counts: Counter[str], class_map: Mapping[str, str], known: Iterable[str], ledger: Ledger
+) -> dict[str, str]:
+    """Each written name's class, or "" to leave it out.
+
+    Names that differ only in case become one: as `known` spells it, or else as most boxes do.
+    """
+    mapped = {_tidy(name): _tidy(target) for name, target in class_map.items()}
+    mapped_in_any_case = {name.casefold(): target for name, target in mapped.items()}
+    by_count = sorted(counts, key=lambda name: (-counts[name], not name.islower(), name))
+    wanted = [*known, *filter(None, mapped.values())]
+    spellings = {name.casefold(): name for name in reversed([*wanted, *map(_tidy, by_count)])}
+    classes = {}
+    for written in by_count:
+        name = _tidy(written)
+        if name.casefold() in mapped_in_any_case:
+            classes[written] = mapped.get(name, mapped_in_any_case[name.casefold()])
+            continue
+        classes[written] = name if name in wanted else spellings[name.casefold()]
+        if classes[written] != name:
+            ledger.note(f"Class {name!r} is read as {classes[written]!r} ({counts[written]:,} boxes).")
+    return classes
+
+
+def find_strays(counts: Mapping[str, Mapping[str, int]], config: Config) -> list[Stray]:
+    """`counts` has the boxes of each class in each source."""
+    totals = sum(map(Counter, counts.values()), Counter[str]())
+    listed = config.dataset.classes
+    strays = []
+    for source, classes in counts.items():
+        for name, boxes in classes.items():
+            if name in listed or (not listed and name in config.sources[source].class_map.values()):
+                continue
+            others = listed or [other for other, total in totals.most_common(100) if other != name]
+            like = _most_like(name, others)
+            if listed:
+                why = "is not in [dataset] classes"
+            elif name.isdecimal():
+                why = "is a number with no name"
+            elif len(name) == 1 and name.isascii() and any(len(other) > 1 for other in others):
+                why = "is a single letter"
+            elif like and (
+                totals[name] <= _STRAY_SHARE * totals[like]
+                or (like not in classes and (totals[name], like) < (totals[like], name))
+            ):
+                why = f"looks like {like!r}"
+            else:
+                continue
+            named = [other for other in others if not other.isdecimal()]
+            strays.append(Stray(source, name, boxes, why, like or (named[0] if len(named) == 1 else None)))
+    return strays
+
+
+def _tidy(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
+def _most_like(name: str, others: Sequence[str]) -> str | None:
+    # Boeing737 is no misspelling of Boeing787.
+    rivals = {
+        other.casefold(): other for other in others if re.findall(r"\d", other) == re.findall(r"\d", name)
+    }
+    folded = name.casefold()
+    close = difflib.get_close_matches(folded, rivals, 1, 0.75)
+    close = close or [other for other in rivals if other.startswith(folded) or other.endswith(folded)]
+    return rivals[close[0]] if close else None

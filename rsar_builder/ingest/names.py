@@ -1,0 +1,38 @@
+"""Comparing file names as people mean them: whatever the case, the slashes or the suffix."""
+
+import re
+import unicodedata
+
+from rsar_builder.formats.splits import words
+
+IMAGE_FOLDER_WORDS = frozenset({"images", "image", "jpegimages", "pngimages", "img", "imgs"})
+_ROLE_WORDS = IMAGE_FOLDER_WORDS | {"labels", "label", "txt", "annotations", "annotation", "annfiles", "xml"}
+
+_SUFFIXES = re.compile(r"(\.(jpe?g|png|bmp|tiff?|txt|xml|json))+$")
+
+
+def fold(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold().replace("\\", "/")
+
+
+def folder_of(path: str) -> str:
+    return path.rpartition("/")[0]
+
+
+def stem_of(path: str) -> str:
+    return path.rpartition("/")[2].rpartition(".")[0]
+
+
+def key_of(path: str) -> str:
+    """What an image and its labels have in common: `a/B.jpg`, `b.txt` and `b.jpg.xml` all give `b`."""
+    return _SUFFIXES.sub("", fold(path).rpartition("/")[2].strip())
+
+
+def telling_words(folder: str) -> frozenset[str]:
+    """A folder's words but those, like `images` or `labels`, that only say what kind of file it holds."""
+    return words(folder) - _ROLE_WORDS
+
+
+def printable(text: str) -> str:
+    """`text` with escapes for what is not Unicode, such as the bytes of a name in another encoding."""
+    return text.encode("utf-8", "backslashreplace").decode()

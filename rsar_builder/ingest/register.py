@@ -1,0 +1,90 @@
+"""Listing a source in `rsar.toml`, with the user's own comments and layout left as they are."""
+
+import os
+from itertools import count
+from os import PathLike
+from pathlib import Path
+
+import tomlkit
+
+from rsar_builder.config.sources import Source
+from rsar_builder.errors import ConfigError
+from rsar_builder.files import replacing
+from rsar_builder.formats.splits import SPLIT_WORDS
+from rsar_builder.ingest.names import printable, telling_words
+from rsar_builder.workspace import Workspace
+
+Location = str | PathLike[str]
+
+
+def add_source(
+    workspace: Workspace,
+    path: Location,
+    images: Location | None = None,
+    name: str | None = None,
+    **settings: str | None,
+) -> str:
+    """Lists a folder or a label file as a source, and gives its name. `settings` are keys of its table.
+
+    A path that is listed already keeps its name, and a name that is listed already gets the new path.
+    """
+    source = locate(Path.cwd(), path)
+    with workspace.writing():
+        workspace.reload_config()
+        listed = workspace.config.sources
+        same = next(
+            (key for key, each in listed.items() if locate(workspace.root, each.path) == source), None
+        )
+        if name and same and name not in listed and not images:
+            raise ConfigError(
+                f"{path} is listed as {same!r} already. To rename it, edit {workspace.config_path}."
+            )
+        name = name or same or _free_name(source, set(listed))
+        values = {key: value for key, value in settings.items() if value}
+        if name != same:
+            values = {"path": written_path(workspace, source)} | values
+        if images:
+            values["images"] = written_path(workspace, locate(Path.cwd(), images))
+        if any(printable(text) != text for text in (name, *values.values())):
+            raise ConfigError(f"{printable(str(source))} has a name that is not Unicode. Rename it.")
+        before = listed[name].model_dump() if name in listed else {}
+        if Source.model_validate(before | values).model_dump() != before:
+            document = tomlkit.parse(workspace.config_path.read_text("utf-8-sig"))
+            tables = document.setdefault("sources", tomlkit.table(is_super_table=True))
+            if name in tables:
+                tables[name].update(values)
+            else:
+                tables[name] = values
+            write_config(workspace, tomlkit.dumps(document).encode())
+    return name
+
+
+def write_config(workspace: Workspace, text: bytes) -> None:
+    with replacing(workspace.config_path) as draft:
+        draft.write_bytes(text)
+    workspace.reload_config()
+
+
+def locate(start: Path, path: Location) -> Path:
+    """The absolute path. A label file that is a link stays where it is named, beside its images."""
+    joined = start / Path(path).expanduser()
+    return joined.parent.resolve() / joined.name if joined.is_file() else joined.resolve()
+
+
+def written_path(workspace: Workspace, path: Path) -> str:
+    """Relative where the two share a folder and so may be moved together; otherwise absolute."""
+    if path.parts[:2] != workspace.root.parts[:2]:
+        return path.as_posix()
+    return Path(os.path.relpath(path, workspace.root)).as_posix()
+
+
+def _free_name(path: Path, taken: set[str]) -> str:
+    """The folder's name, past any like `annotations` or `train` that say nothing about the source."""
+    folder = path if path.is_dir() else path.parent
+    telling = (each.name for each in [folder, *folder.parents] if telling_words(each.name) - set(SPLIT_WORDS))
+    name = next(telling, "source")
+    choices = [name, f"{name}-{path.stem}"] if path.stem != name else [name]
+    numbered = (f"{name}-{number}" for number in count(2))
+    return next((each for each in choices if each not in taken), "") or next(
+        each for each in numbered if each not in taken
+    )

@@ -1,0 +1,54 @@
+"""One of our own releases as a source: each box keeps its origin, so no pseudo-label becomes a person's."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+from rsar_builder.formats.manifest import OBJECTS_TABLE, is_release
+from rsar_builder.formats.records import ImageLabels, Shape
+from rsar_builder.ingest.listing import Entry, Listing
+from rsar_builder.ingest.names import key_of
+
+_LEVELS_UP = 3  # from train/annfiles/a.txt
+
+
+def find_releases(listing: Listing) -> list[Path]:
+    """The releases that the source is, holds, or is a part of."""
+    within = [Path(entry.path).parent for entry in listing.labels if entry.suffix == ".parquet"]
+    folders = dict.fromkeys([*within, listing.path, *listing.path.parents[:_LEVELS_UP]])
+    return [folder for folder in folders if (folder / OBJECTS_TABLE).is_file() and is_release(folder)]
+
+
+def read_release(
+    releases: list[Path], listing: Listing, as_dota: list[tuple[Entry, ImageLabels]]
+) -> list[tuple[Entry, ImageLabels]]:
+    """The released labels. Where there are DOTA files they decide, so that edits to them count."""
+    recorded = [labels for release in releases for labels in _recorded(release)]
+    if not as_dota:
+        table = Entry(OBJECTS_TABLE, str(releases[0] / OBJECTS_TABLE), ".parquet", 0, 0, False)
+        here = {key_of(image.name) for image in listing.images}
+        is_whole = all(release.is_relative_to(listing.path) for release in releases)
+        return [(table, labels) for labels in recorded if is_whole or key_of(labels.image) in here]
+    shapes = {(key_of(labels.image), shape.outline): shape for labels in recorded for shape in labels.shapes}
+    for _, labels in as_dota:
+        for place, shape in enumerate(labels.shapes):
+            original = shapes.get((key_of(labels.image), shape.outline), shape._replace(origin="source"))
+            # DOTA text cannot hold a blank in a class.
+            renamed = "_".join(original.class_name.split()) != shape.class_name
+            name = shape.class_name if renamed else original.class_name
+            labels.shapes[place] = original._replace(class_name=name, difficult=shape.difficult)
+    return as_dota
+
+
+def _recorded(release: Path) -> Iterator[ImageLabels]:
+    from rsar_builder.formats.parquet import read_contents
+
+    contents = read_contents(release)
+    boxes = contents.boxes
+    expected = [None if math.isnan(iou) else iou for iou in boxes.expected_iou.tolist()]
+    horizontal, outlines = map(tuple, boxes.horizontal.tolist()), map(tuple, boxes.corners().tolist())
+    shapes = list(
+        map(Shape, boxes.classes, horizontal, outlines, boxes.difficult.tolist(), boxes.origin, expected)
+    )
+    for image, rows in contents.by_image():
+        yield ImageLabels(release / OBJECTS_TABLE, image.path, shapes[rows], split=image.split)
