@@ -1,12 +1,23 @@
 """Printing a command's result on stdout. Users' text is never read as markup."""
 
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
 
 import click
 from pydantic_core import to_json
 from rich import box
 from rich.console import Console
 from rich.table import Table
+
+
+T = TypeVar("T")
+
+
+def print_result(result: T, show: Callable[[T], None], as_json: bool) -> None:
+    """Under torchrun only the first process prints."""
+    if os.environ.get("RANK", "0") == "0":
+        (print_json if as_json else show)(result)
 
 
 def print_json(result: object) -> None:

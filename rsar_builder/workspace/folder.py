@@ -43,9 +43,9 @@ class Workspace:
     def create(cls, root: str | PathLike[str]) -> Self:
         """Opens the workspace in `root`, and starts one if there is none."""
         config_path = Path(root) / CONFIG_NAME
+        config_path.parent.mkdir(parents=True, exist_ok=True)
         if not config_path.exists():
-            with replacing(config_path) as draft:
-                draft.write_text("# The settings of this RSAR Builder workspace.\n", "utf-8")
+            config_path.touch()
         return cls(root)
 
     def __enter__(self) -> Self:
@@ -95,7 +95,9 @@ class Workspace:
 
     def _connect(self, path: Path) -> sqlite3.Connection:
         if not path.exists():
-            with self.writing():
+            # Not the writers' lock: the processes of one torchrun all open a new workspace at once.
+            self.cache.mkdir(exist_ok=True)
+            with FileLock(self.cache / "creating.lock"):
                 if not path.exists():
                     _create_database(path)
         try:
