@@ -28,8 +28,8 @@ _BLOCK = 32
 # Detail is clipped at this many grey levels, so that sea counts as much as a ship.
 _DETAIL_CLIP = 3.0
 _FLAT_VARIANCE = 0.05
-# Unrelated speckle correlates at 0 ± 0.05, and a copy at JPEG quality 30 or a third of the size above 0.5.
-_LEAST_CORRELATION = 0.4
+# Unrelated speckle correlates at 0 ± 0.05, and a dark sea saved at JPEG quality 30 at about 0.4.
+_LEAST_CORRELATION = 0.3
 # A spot differs if it is off by this many times the mean difference, kept within these grey levels.
 # Lower tells a fainter extra ship; higher accepts rougher resizing.
 _SPOT_FACTOR, _SPOT_LIMITS = 14, (20, 80)
@@ -37,7 +37,7 @@ _GAIN_LIMITS = 2 / 3, 3 / 2
 
 
 class Scenes:
-    """Opens images, and keeps the latest small ones decoded, since a tile meets several neighbours in a row."""
+    """Opens images. The latest small ones stay decoded, since a tile meets several neighbours in a row."""
 
     def __init__(self) -> None:
         self._decoded = lru_cache(_CACHED_IMAGES)(_decode)
@@ -138,6 +138,6 @@ def _has_differing_spot(window: Sequence[Pixels]) -> bool:
 
 def _stands_out(one: NDArray[Any], other: NDArray[Any]) -> bool:
     limit = np.clip(_SPOT_FACTOR * cv2.norm(one, other, cv2.NORM_L1) / one.size, *_SPOT_LIMITS)
-    # Resizing may shift an edge by a pixel, so a spot must pass everything within a pixel of it.
-    near = np.ones((3, 3), np.uint8)
+    # Resizing may shift an edge by a pixel or two, so a spot must be brighter than all that is so near it.
+    near = np.ones((5, 5), np.uint8)
     return bool(max((one - cv2.dilate(other, near)).max(), (other - cv2.dilate(one, near)).max()) > limit)
