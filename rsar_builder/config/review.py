@@ -5,8 +5,11 @@ from pydantic import Field
 from rsar_builder.config.section import Section, Split
 
 
+SERVER_URL = r"^https?://[^\s@?#/]+(/[^\s?#]*)?$"  # with no room for a password or a token
+
+
 class Review(Section):
-    url: str | None = None
+    url: str | None = Field(None, pattern=SERVER_URL)
     """A team's Label Studio, whose token is in LABEL_STUDIO_API_KEY. Unset: that of `rsar review start`."""
     budget: int = Field(2000, ge=1)
     """How many of the most urgent objects a push keeps waiting on the server."""

@@ -1,0 +1,1 @@
+"""Modules that run inside Label Studio's own environment, with this folder on its PYTHONPATH."""
