@@ -8,6 +8,17 @@ from rsar_builder.config.section import Section
 
 PresetName: TypeAlias = Literal["small", "paper"]
 
+METHODS = {
+    "fcos": "FCOS",
+    "acm": "H2RBox-v2, ACM",
+    "psc": "H2RBox-v2, PSC",
+    "ucr2": "H2RBox-v2, UCR 2D",
+    "ucr3": "H2RBox-v2, UCR 3D",
+    "hard": "H2RBox-v2, hard constraint",
+}
+"""What `rsar detector compare` can run."""
+PAPERS_METHODS = ("fcos", "acm", "psc", "ucr2", "ucr3")
+
 
 class Detector(Section):
     """A key that is left unset takes the preset's value."""

@@ -1,11 +1,12 @@
 """The environment that the detector engine runs in. pip alone cannot install mmrotate's compiled operators."""
 
+import io
 import json
 import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from importlib import import_module, metadata
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -42,7 +43,7 @@ def install(folder: Path = DEFAULT_FOLDER, cuda: bool | None = None) -> Path:
             "mmrotate's compiled operators come from conda-forge, and none of micromamba, mamba and conda "
             "is on PATH. Install one (https://mamba.readthedocs.io), then run this again."
         )
-    exists = (folder / "conda-meta").is_dir()
+    exists = any(folder.glob("conda-meta/mmcv-2.2.0-*"))
     if not exists and folder.exists() and any(folder.iterdir()):
         raise ModelError(f"{folder} holds other files. Name a new or empty folder for the environment.")
     if cuda is None:
@@ -84,19 +85,18 @@ def _run(*command: str | Path) -> None:
     )
     if done.returncode:
         print(done.stdout, file=sys.stderr)
-        raise ModelError(
-            f"{Path(command[0]).name} failed as shown above. Put that right and run this again: it carries on."
-        )
+        raise ModelError(f"{Path(command[0]).name} failed as shown above. Put that right and run this again.")
 
 
 @contextmanager
 def quiet_mmengine() -> Iterator[None]:
-    """mmengine logs to stdout, which holds our results."""
+    """mmengine logs and prints to stdout, which holds our results."""
     logger = import_module("mmengine.logging").MMLogger.get_current_instance()
     level = logger.level
     logger.setLevel("ERROR")
     try:
-        yield
+        with redirect_stdout(io.StringIO()):
+            yield
     finally:
         logger.setLevel(level)
 

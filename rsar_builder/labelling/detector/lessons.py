@@ -14,14 +14,14 @@ from rsar_builder.geometry.boxes import Floats, Integers, from_horizontal
 from rsar_builder.geometry.window import Window
 from rsar_builder.images.crop import crop
 from rsar_builder.images.scene import Pixels, open_scene
-from rsar_builder.labelling.detector.framing import Framing, mirror, mirror_boxes
+from rsar_builder.labelling.detector.framing import mirror, mirror_boxes
+from rsar_builder.labelling.detector.recipe import Design
 from rsar_builder.labelling.engine import Samples
 
 _BACKGROUND = 0.2  # share of close-ups taken anywhere, so that land and clutter are learnt as no object
 _AS_SEARCHED = 0.25  # share of small objects shown at the zoom of the search, not enlarged for reading
 _SHIFT = 0.2  # of a close-up, at most
 _LOG_ZOOM = 0.25  # at most
-_ROUND_Q = 2.0  # a disc's extents are the same at every angle
 
 
 @dataclass(frozen=True)
@@ -36,16 +36,15 @@ class Lesson:
 class Lessons:
     """An endless, shuffled course. An epoch shows once each window in which an object will be read."""
 
-    def __init__(
-        self, samples: Samples, classes: list[str], framing: Framing, symmetries: int, seed: int
-    ) -> None:
-        self._samples, self._framing, self._symmetries, self._seed = samples, framing, symmetries, seed
+    def __init__(self, samples: Samples, design: Design, seed: int) -> None:
+        framing = design.framing
+        self._samples, self._framing, self._symmetries, self._seed = samples, framing, design.symmetries, seed
         self._starts = np.searchsorted(samples.image, np.arange(len(samples.files) + 1))
         rotated = ~np.isnan(samples.corrections[:, 0])
         self._boxes = np.where(rotated[:, None], samples.corrections, from_horizontal(samples.horizontal))
         self._fields = {
-            "labels": np.searchsorted(classes, samples.classes),
-            "q": np.select([samples.headless, rotated], [_ROUND_Q, 1.0], samples.q).astype(np.float32),
+            "labels": np.searchsorted(design.classes, samples.classes),
+            "q": np.where(rotated, 1.0, samples.q).astype(np.float32),
             "headless": samples.headless,
             "rotated": rotated,
         }

@@ -17,24 +17,22 @@ from torch import Tensor
 from rsar_builder.errors import ModelError
 from rsar_builder.images.scene import Pixels
 from rsar_builder.labelling.detector import plugin
-from rsar_builder.labelling.detector.recipe import Architecture
+from rsar_builder.labelling.detector.recipe import Design
 from rsar_builder.labelling.mmrotate_environment import quiet_mmengine
-from rsar_builder.labelling.ucr import AngleCoder
 
 # ImageNet's channel means and deviations, which the pretrained backbones expect.
 _MEAN, _DEVIATION = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
 NMS_IOU = 0.1
 
 
-def build(
-    architecture: Architecture, classes: int, pixels: int, coder: AngleCoder | None, flip_weight: float = 0.05
-) -> Any:
-    """H2RBox-v2 with `coder`. With None, the paper's baseline: rotated FCOS that regresses θ itself."""
+def build(design: Design) -> Any:
+    """An untrained detector. What is not set here has mmrotate's default, which is the paper's."""
+    architecture, pixels = design.architecture, design.framing.pixels
     levels = len(architecture.reaches) + 1
     widest = 256 if architecture.depth >= 50 else 64
     stages = range(architecture.stages)
     head = {
-        "num_classes": classes,
+        "num_classes": len(design.classes),
         "in_channels": architecture.channels,
         "feat_channels": architecture.channels,
         "stacked_convs": architecture.convolutions,
@@ -46,19 +44,16 @@ def build(
         "centerness_on_reg": True,
         "bbox_coder": {"type": "DistanceAnglePointCoder", "angle_version": "le90"},
     }
-    if coder is None:
+    if design.coder is None:
         detector: dict[str, Any] = {"type": "mmdet.FCOS"}
         head |= {"type": "RotatedFCOSHead", "loss_bbox": {"type": plugin.PortableRotatedIoULoss}}
     else:
         detector = {"type": "H2RBoxV2Detector", "crop_size": (pixels, pixels)}
         head |= {
             "type": plugin.UCRH2RBoxV2Head,
-            "angle_coder": {"type": plugin.UCRCoder, **asdict(coder)},
+            "angle_coder": {"type": plugin.UCRCoder, **asdict(design.coder)},
             "loss_bbox": {"type": "mmdet.IoULoss"},
-            "loss_symmetry_ss": {
-                "type": "H2RBoxV2ConsistencyLoss",
-                "loss_flp": {"type": "mmdet.SmoothL1Loss", "loss_weight": flip_weight},
-            },
+            "rotation_agnostic_classes": [design.classes.index(name) for name in design.round_classes],
         }
     config = ConfigDict(
         **detector,
@@ -123,7 +118,7 @@ def load_backbone(model: Any, name: str) -> None:
     model.backbone.load_state_dict({key: tensors[key] for key in wanted})
 
 
-def place(model: Any, device: torch.device) -> Any:
+def place(model: Any, device: torch.device) -> None:
     """Moves the model to `device`, with its convolutions in bfloat16 where that is fast.
 
     Autocast cannot wrap the whole model: mmrotate turns boxes with a matrix product, which would round
@@ -136,7 +131,7 @@ def place(model: Any, device: torch.device) -> Any:
     model.bbox_head.forward = lambda features: tuple(
         [level.float() for level in maps] for maps in head(features)
     )
-    return model.to(device).to(memory_format=torch.channels_last)
+    model.to(device).to(memory_format=torch.channels_last)
 
 
 def has_bfloat16(device: torch.device) -> bool:

@@ -20,7 +20,7 @@ from rsar_builder.images.scene import Pixels, Scene, open_scene
 from rsar_builder.labelling import pose
 from rsar_builder.labelling.detector import network
 from rsar_builder.labelling.detector.framing import Framing, mirror, mirror_boxes
-from rsar_builder.labelling.detector.recipe import Architecture
+from rsar_builder.labelling.detector.recipe import Architecture, Design
 from rsar_builder.labelling.engine import Detections, Prior, Samples
 from rsar_builder.labelling.extents import log_extents
 from rsar_builder.labelling.ucr import AngleCoder
@@ -37,17 +37,13 @@ _LEAST_SPREAD = (0.08, 0.12, 0.05)
 @dataclass(frozen=True)
 class DetectorEngine:
     model: Any
-    architecture: Architecture
-    coder: AngleCoder | None
-    classes: list[str]
-    framing: Framing
-    symmetries: int
+    design: Design
     confidence: float
 
     def predict(self, samples: Samples) -> Prior:
         """A prior for every sample, and the confident detections in all of `samples.files`."""
         starts = np.searchsorted(samples.image, np.arange(len(samples.files) + 1))
-        poses = torch.empty(len(samples), self.symmetries * _HEARD, 5)
+        poses = torch.empty(len(samples), self.design.symmetries * _HEARD, 5)
         found = []
         for image, file in enumerate(samples.files):
             rows = slice(starts[image], starts[image + 1])
@@ -67,14 +63,7 @@ class DetectorEngine:
 
     def state(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
         tensors = {name: tensor.cpu().contiguous() for name, tensor in self.model.state_dict().items()}
-        return tensors, {
-            "architecture": asdict(self.architecture),
-            "coder": self.coder and asdict(self.coder),
-            "classes": self.classes,
-            "framing": asdict(self.framing),
-            "symmetries": self.symmetries,
-            "confidence": self.confidence,
-        }
+        return tensors, asdict(self.design) | {"confidence": self.confidence}
 
     @torch.inference_mode()
     def _maps(self, windows: Sequence[Pixels]) -> Any:
@@ -82,14 +71,14 @@ class DetectorEngine:
         return self.model(network.to_inputs(windows, next(self.model.parameters()).device), mode="tensor")
 
     def _batches(self, windows: list[Window], views: int = 1) -> Iterator[list[Window]]:
-        count = max(_PIXELS_AT_ONCE // (views * self.framing.pixels**2), 1)
+        count = max(_PIXELS_AT_ONCE // (views * self.design.framing.pixels**2), 1)
         return (windows[start : start + count] for start in range(0, len(windows), count))
 
     def _read(self, scene: Scene, file: ImageFile, samples: Samples) -> Tensor:
         """Poses (N, V, 5) of one image's samples."""
-        side, views = self.framing.pixels, self.symmetries
+        side, views = self.design.framing.pixels, self.design.symmetries
         rows_in: defaultdict[Window, list[int]] = defaultdict(list)
-        for row, window in enumerate(self.framing.around(file, samples.horizontal)):
+        for row, window in enumerate(self.design.framing.around(file, samples.horizontal)):
             rows_in[window].append(row)
         poses = torch.empty(len(samples), views, _HEARD, 5)
         for windows in self._batches(list(rows_in), views):
@@ -126,9 +115,9 @@ class DetectorEngine:
 
     def _search(self, scene: Scene, file: ImageFile, least_score: float) -> Floats:
         """One image's detections (M, 7): a box, its score and its class's number."""
-        side = self.framing.pixels
+        side = self.design.framing.pixels
         found = [np.empty((0, 7))]
-        for tiles in self._batches(self.framing.tiles(file)):
+        for tiles in self._batches(self.design.framing.tiles(file)):
             maps = self._maps([crop(scene, tile) for tile in tiles])
             results = self.model.bbox_head.predict_by_feat(*maps, [{"img_shape": (side, side)}] * len(tiles))
             for tile, result in zip(tiles, results, strict=True):
@@ -149,7 +138,7 @@ class DetectorEngine:
         rows = np.concatenate([np.empty((0, 7)), *found])
         image: Integers = np.repeat(np.arange(len(found)), [len(each) for each in found])
         return Detections(
-            image, rows[:, :5], np.array(self.classes, object)[rows[:, 6].astype(int)], rows[:, 5]
+            image, rows[:, :5], np.array(self.design.classes, object)[rows[:, 6].astype(int)], rows[:, 5]
         )
 
 
@@ -176,16 +165,15 @@ def _belongs(boxes: Floats, tile: Window, file: ImageFile) -> Any:
 
 def restore(tensors: dict[str, Tensor], settings: dict[str, Any], device: torch.device) -> DetectorEngine:
     """The engine whose `state` this was."""
-    architecture, framing = Architecture(**settings["architecture"]), Framing(**settings["framing"])
-    coder = settings["coder"] and AngleCoder(**settings["coder"])
-    model = network.build(architecture, len(settings["classes"]), framing.pixels, coder)
-    model.load_state_dict(tensors)
-    return DetectorEngine(
-        network.place(model, device).eval(),
-        architecture,
-        coder,
+    design = Design(
+        Architecture(**settings["architecture"]),
+        settings["coder"] and AngleCoder(**settings["coder"]),
         settings["classes"],
-        framing,
+        settings["round_classes"],
+        Framing(**settings["framing"]),
         settings["symmetries"],
-        settings["confidence"],
     )
+    model = network.build(design)
+    model.load_state_dict(tensors)
+    network.place(model, device)
+    return DetectorEngine(model.eval(), design, settings["confidence"])

@@ -1,8 +1,12 @@
 """The two presets, and a workspace's settings laid over them."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from rsar_builder.config.detector import Detector, PresetName
+from rsar_builder.labelling.detector.framing import Framing
+from rsar_builder.labelling.ucr import AngleCoder
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,19 @@ class Architecture:
 
 
 @dataclass(frozen=True)
+class Design:
+    """All that a trained detector is, but its weights. A saved model holds it as JSON."""
+
+    architecture: Architecture
+    coder: AngleCoder | None
+    """None for the paper's baseline, supervised FCOS that regresses θ itself."""
+    classes: list[str]
+    round_classes: list[str]
+    framing: Framing
+    symmetries: int
+
+
+@dataclass(frozen=True)
 class Recipe:
     architecture: Architecture
     backbone: str
@@ -34,9 +51,19 @@ class Recipe:
     steps: int | None
     batch: int
     learning_rate: float
-    one_cycle: bool
-    """Anneal the learning rate smoothly, in place of mmrotate's two drops."""
-    flip_weight: float
+    schedule: Callable[[int, int], float]
+    """The share of the learning rate at a step, of so many steps."""
+
+
+def _two_drops(step: int, steps: int) -> float:
+    """mmrotate's schedule: 500 steps of warm-up from a third, and a tenth after epochs 8 and 11 of 12."""
+    drops = (12 * step >= 8 * steps) + (12 * step >= 11 * steps)
+    return min(1 / 3 + 2 / 3 * step / 500, 1.0) / 10.0**drops
+
+
+def _one_cycle(step: int, steps: int) -> float:
+    """Up over the first twentieth, then down a cosine."""
+    return min(20 * (step + 1) / steps, (1 + math.cos(math.pi * step / steps)) / 2)
 
 
 PRESETS: dict[PresetName, Recipe] = {
@@ -50,8 +77,7 @@ PRESETS: dict[PresetName, Recipe] = {
         steps=None,
         batch=2,
         learning_rate=5e-5,
-        one_cycle=False,
-        flip_weight=0.05,
+        schedule=_two_drops,
     ),
     "small": Recipe(
         Architecture(18, 3, 64, 2, (40,), frozen_statistics=False, first_guess=1.5),
@@ -63,8 +89,7 @@ PRESETS: dict[PresetName, Recipe] = {
         steps=3000,
         batch=8,
         learning_rate=1.5e-3,
-        one_cycle=True,
-        flip_weight=0.05,
+        schedule=_one_cycle,
     ),
 }
 

@@ -2,14 +2,13 @@
 
 import math
 import time
+import warnings
 from dataclasses import replace
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import distributed
 from torch.nn.parallel import DistributedDataParallel
 
 from rsar_builder.config import Config
@@ -20,14 +19,18 @@ from rsar_builder.labelling.detector import network
 from rsar_builder.labelling.detector.framing import Framing
 from rsar_builder.labelling.detector.lessons import Lessons
 from rsar_builder.labelling.detector.reading import DetectorEngine
-from rsar_builder.labelling.detector.recipe import Recipe, recipe_for
+from rsar_builder.labelling.detector.recipe import Design, Recipe, recipe_for
 from rsar_builder.labelling.engine import Samples
+from rsar_builder.labelling.team import Team, join_team
 from rsar_builder.labelling.ucr import AngleCoder, named_coder
 from rsar_builder.progress import log
 
 _WEIGHT_DECAY = 0.05
 _LONGEST_GRADIENT = 35.0
-_CHECKPOINT_SECONDS = 60.0  # the most work that a kill loses; the paper's network writes 370 MB each time
+_CHECKPOINT_SECONDS = 60.0  # the most work that a kill loses; the paper's network writes 380 MB each time
+
+# mmrotate's own use of torch, about which a user can do nothing.
+warnings.filterwarnings("ignore", r"torch\.meshgrid: in an upcoming|index_reduce\(\) is in beta")
 
 
 def train(samples: Samples, config: Config, device: torch.device, checkpoints: Path) -> DetectorEngine:
@@ -51,92 +54,64 @@ def train_with(
         if recipe.close_up
         else Framing(recipe.pixels, None)
     )
-    lessons = Lessons(samples, classes, framing, recipe.symmetries, seed)
-    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+    round_classes = sorted(set(classes) - set(samples.classes[~samples.headless]))
+    design = Design(recipe.architecture, coder, classes, round_classes, framing, recipe.symmetries)
+    with join_team(str(device)) as team, torch.random.fork_rng([device] if device.type == "cuda" else []):
         torch.manual_seed(seed)
-        model = network.build(recipe.architecture, len(classes), recipe.pixels, coder, recipe.flip_weight)
-        network.load_backbone(model, recipe.backbone)
-        _optimise(network.place(model, device), lessons, recipe, seed, device, checkpoints / "detector.pt")
-    return DetectorEngine(
-        model.eval(),
-        recipe.architecture,
-        coder,
-        classes,
-        framing,
-        recipe.symmetries,
-        config.detector.confidence,
-    )
+        model = network.build(design)
+        # Only the leader needs the weights: the others get its whole model before the first step.
+        team.ask_leader(lambda: network.load_backbone(model, recipe.backbone))
+        network.place(model, device)
+        _optimise(model, Lessons(samples, design, seed), recipe, seed, team, checkpoints / "detector.pt")
+    return DetectorEngine(model.eval(), design, config.detector.confidence)
 
 
-def _optimise(
-    model: Any, lessons: Lessons, recipe: Recipe, seed: int, device: torch.device, checkpoint: Path
-) -> None:
-    rank, processes = (
-        (distributed.get_rank(), distributed.get_world_size()) if distributed.is_initialized() else (0, 1)
-    )
-    share = math.ceil(recipe.batch / processes)
-    batch = share * processes
+def _optimise(model: Any, lessons: Lessons, recipe: Recipe, seed: int, team: Team, checkpoint: Path) -> None:
+    share = math.ceil(recipe.batch / team.size)
+    batch = share * team.size
     steps = recipe.steps or math.ceil((recipe.epochs or 1) * lessons.per_epoch / batch)
     weights = [each for each in model.parameters() if each.requires_grad]
     optimiser = torch.optim.AdamW(weights, recipe.learning_rate, weight_decay=_WEIGHT_DECAY, fused=True)
-    pace = partial(_one_cycle if recipe.one_cycle else _two_drops, steps=steps)
-    first = _resume(model, optimiser, checkpoint, device) // batch
-    if rank == 0 and first < steps:
-        log(
-            f"Training the detector on {device.type}"
-            + (f", from step {first:,} of {steps:,}" if first else f": {steps:,} steps")
-        )
-    parallel = DistributedDataParallel(model) if processes > 1 else model
-    numbers = (step * batch + rank * share + place for step in range(first, steps) for place in range(share))
+    first = 0
+    if state := team.ask_leader(
+        lambda: checkpoint.exists() and torch.load(checkpoint, "cpu", weights_only=True)
+    ):
+        model.load_state_dict(state["model"])
+        optimiser.load_state_dict(state["optimiser"])
+        # Another number of processes may have begun the run, with another number of steps.
+        first = state["done"] * steps // state["steps"]
+    if team.leads and first < steps:
+        log(f"Training the detector on {team.device.type}, from step {first + 1:,} of {steps:,}")
+    parallel = DistributedDataParallel(model) if team.size > 1 else model
+    numbers = range(first * batch + team.rank, steps * batch, team.size)
     course = map_ahead(lessons.__getitem__, numbers, batch=share)
     model.train()
     started = saved = time.monotonic()
-    for step in range(first, steps):
-        torch.manual_seed(hash((seed, step, rank)))  # mmrotate draws the rotated view's angle
+    for done in range(first + 1, steps + 1):
+        torch.manual_seed(hash((seed, done, team.rank)))  # mmrotate draws the rotated view's angle
         shown = list(islice(course, share))
-        inputs = network.to_inputs([lesson.pixels for lesson in shown], device)
-        losses = parallel(inputs, [lessons.truth(lesson, device) for lesson in shown], mode="loss")
+        inputs = network.to_inputs([lesson.pixels for lesson in shown], team.device)
+        losses = parallel(inputs, [lessons.truth(lesson, team.device) for lesson in shown], mode="loss")
         optimiser.zero_grad()
         sum(losses.values()).backward()
         if not torch.nn.utils.clip_grad_norm_(weights, _LONGEST_GRADIENT).isfinite():
-            raise ModelError(f"The detector diverged at step {step + 1:,}. Lower [detector] learning_rate.")
-        optimiser.param_groups[0]["lr"] = recipe.learning_rate * pace(step)
+            raise ModelError(f"The detector diverged at step {done:,}. Lower [detector] learning_rate.")
+        optimiser.param_groups[0]["lr"] = recipe.learning_rate * recipe.schedule(done - 1, steps)
         optimiser.step()
-        if rank == 0 and (step + 1 == steps or time.monotonic() - saved >= _CHECKPOINT_SECONDS):
+        if team.leads and (done == steps or time.monotonic() - saved >= _CHECKPOINT_SECONDS):
             with replacing(checkpoint) as draft:
-                state = {
-                    "lessons": (step + 1) * batch,
-                    "model": model.state_dict(),
-                    "optimiser": optimiser.state_dict(),
-                }
-                torch.save(state, draft)
+                torch.save(
+                    {
+                        "done": done,
+                        "steps": steps,
+                        "model": model.state_dict(),
+                        "optimiser": optimiser.state_dict(),
+                    },
+                    draft,
+                )
             saved = time.monotonic()
-            left = (saved - started) / (step + 1 - first) * (steps - step - 1)
+            minutes = (saved - started) / (done - first) * (steps - done) / 60
             parts = ", ".join(
                 f"{name.removeprefix('loss_')} {loss.item():.3f}" for name, loss in losses.items()
             )
-            log(f"Step {step + 1:,} of {steps:,}, {left / 60:,.0f} min left. Losses: {parts}")
-
-
-def _resume(model: Any, optimiser: torch.optim.Optimizer, checkpoint: Path, device: torch.device) -> int:
-    """Loads the checkpoint, and returns how many lessons it had seen. Only the first process needs the file."""
-    leads = not distributed.is_initialized() or distributed.get_rank() == 0
-    states = [torch.load(checkpoint, "cpu", weights_only=True) if leads and checkpoint.exists() else None]
-    if distributed.is_initialized():
-        distributed.broadcast_object_list(states, device=device)
-    if states[0] is None:
-        return 0
-    model.load_state_dict(states[0]["model"])
-    optimiser.load_state_dict(states[0]["optimiser"])
-    return int(states[0]["lessons"])
-
-
-def _two_drops(step: int, steps: int) -> float:
-    """mmrotate's schedule: 500 steps of warm-up from a third, and a tenth after epochs 8 and 11 of 12."""
-    drops = (12 * step >= 8 * steps) + (12 * step >= 11 * steps)
-    return min(1 / 3 + 2 / 3 * step / 500, 1.0) / 10.0**drops
-
-
-def _one_cycle(step: int, steps: int) -> float:
-    """Up over the first twentieth, then down a cosine."""
-    return min(20 * (step + 1) / steps, (1 + math.cos(math.pi * step / steps)) / 2)
+            log(f"Step {done:,} of {steps:,}, {minutes:,.0f} min left. Losses: {parts}")
