@@ -144,6 +144,8 @@ class Manifest(Record):
     citation: str | None
     url: str | None
     formats: list[FormatName]
+    native_depth: bool
+    """Whether images that have a stretch hold their source's own values, and not the stretched grey."""
     classes: list[str]
     """In the order of their YOLO indices (from 0) and COCO ids (from 1)."""
     splits: dict[Split, SplitRecord]

@@ -3,14 +3,16 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from rsar_builder.formats.contents import DECIMALS, Contents, ReleasedBoxes
+from rsar_builder.formats.dota.write import dota_word
+from rsar_builder.formats.manifest import is_release, read_manifest
 from rsar_builder.geometry.boxes import Floats, Integers, envelope
-from rsar_builder.release.opening import read_dataset
 
 ImageChangeKind: TypeAlias = Literal["added", "removed", "moved", "changed"]
 BoxChangeKind: TypeAlias = Literal["added", "removed", "moved", "reclassified", "flagged", "reviewed"]
@@ -64,7 +66,17 @@ class Changes:
 
 def diff(old: str | os.PathLike[str], new: str | os.PathLike[str]) -> Changes:
     """Compares two releases, or any two sets in DOTA's layout."""
-    return compare(*read_dataset(Path(old)), *read_dataset(Path(new)))
+    from rsar_builder.formats.parquet import read_contents
+    from rsar_builder.release.dota_set import read_as_release
+
+    def read(folder: Path) -> tuple[Contents, dict[str, str]]:
+        return (
+            (read_contents(folder), read_manifest(folder).files)
+            if is_release(folder)
+            else read_as_release(folder)
+        )
+
+    return compare(*read(Path(old).resolve()), *read(Path(new).resolve()))
 
 
 def compare(
@@ -110,22 +122,23 @@ def _box_changes(old: Contents, new: Contents) -> list[BoxChange]:
             )
         ]
 
-    moved = _distance(first.corners(), second.corners()) > _SAME_PLACE
-    changes = [
+    # A set that we did not make has no origins, and holds its boxes and classes as DOTA text.
+    both_ours = first.origin.astype(bool) & second.origin.astype(bool)
+    moved = _distance(first.corners(), second.corners()) > np.where(both_ours, 0, _SAME_PLACE)
+    words = np.frompyfunc(cache(dota_word), 1, 1)
+    renamed = np.where(
+        both_ours, first.classes != second.classes, words(first.classes) != words(second.classes)
+    )
+    flagged, reviewed = first.difficult != second.difficult, both_ours & (first.origin != second.origin)
+    marks = np.where([first.difficult[flagged], second.difficult[flagged]], "difficult", "plain")
+    return [
         *listed("added", new, np.setdiff1d(np.arange(len(new.boxes)), now)),
         *listed("removed", old, np.setdiff1d(np.arange(len(old.boxes)), was)),
         *listed("moved", new, now[moved], _describe(first.boxes[moved]), _describe(second.boxes[moved])),
+        *listed("reclassified", new, now[renamed], first.classes[renamed], second.classes[renamed]),
+        *listed("flagged", new, now[flagged], *marks),
+        *listed("reviewed", new, now[reviewed], first.origin[reviewed], second.origin[reviewed]),
     ]
-    marks = np.array(["plain", "difficult"])
-    attributes: dict[BoxChangeKind, tuple[np.ndarray, np.ndarray]] = {
-        "reclassified": (first.classes, second.classes),
-        "flagged": (marks[first.difficult.astype(int)], marks[second.difficult.astype(int)]),
-        "reviewed": (first.origin, second.origin),
-    }
-    for change, (a, b) in attributes.items():
-        differ = (a != b) & a.astype(bool) & b.astype(bool)  # a set that we did not make has no origins
-        changes += listed(change, new, now[differ], a[differ], b[differ])
-    return changes
 
 
 def _pair(

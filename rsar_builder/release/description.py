@@ -67,6 +67,7 @@ def describe(workspace: Workspace, settings: Release, selection: Selection, cont
     manifest = Manifest(
         **config.dataset.model_dump(exclude={"classes"}),
         formats=settings.formats,
+        native_depth=settings.native_depth,
         classes=read_classes(workspace),
         splits=count_splits(contents),
         sources=selection.sources,

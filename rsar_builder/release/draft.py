@@ -51,14 +51,6 @@ class Draft:
         return False
 
 
-def checksum(path: str | Path) -> str:
-    digest = hashlib.sha256()
-    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-        while block := file.read(2**20):
-            digest.update(block)
-    return digest.hexdigest()
-
-
 @contextmanager
 def drafting(releases: Path) -> Iterator[Draft]:
     """Yields an empty draft, and removes it unless the block renamed it. Needs the workspace's lock."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from rsar_builder.errors import ReleaseError
 from rsar_builder.images.parallel import map_ahead
 from rsar_builder.progress import track
-from rsar_builder.release.draft import Draft, checksum
+from rsar_builder.release.draft import Draft
 from rsar_builder.release.layout import Transfer
 
 
@@ -34,10 +34,11 @@ def _copy(draft: Draft, transfer: Transfer) -> None:
 
 
 def _draw(draft: Draft, native_depth: bool, transfer: Transfer) -> None:
+    from rsar_builder.images.examine import hash_file
     from rsar_builder.images.export import export_windows
 
     file = transfer.image.file
-    if not file.path.is_file() or checksum(file.path) != transfer.image.sha256:
+    if not file.path.is_file() or hash_file(file.path) != transfer.image.sha256:
         raise _stale(file.path)
     for name, content in zip(
         transfer.paths, export_windows(file, transfer.windows, native_depth), strict=True

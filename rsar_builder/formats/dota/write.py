@@ -8,11 +8,16 @@ from rsar_builder.formats.contents import DECIMALS, Contents, Files
 _LINE = f"%.{DECIMALS}f " * 8 + "%s %d\n"
 
 
+def dota_word(class_name: str) -> str:
+    """A class as one word, with `_` for white space."""
+    return "_".join(class_name.split()) or "_"
+
+
 def dota_names(classes: Sequence[str]) -> dict[str, str]:
-    """Each class as one word, with `_` for white space."""
+    """Each class's word, which must be its alone."""
     classes_by_word: dict[str, str] = {}
     for name in classes:
-        word = "_".join(name.split()) or "_"
+        word = dota_word(name)
         if classes_by_word.setdefault(word, name) != name:
             raise ReleaseError(
                 f"The classes {classes_by_word[word]!r} and {name!r} would both be {word!r} in DOTA text, "
