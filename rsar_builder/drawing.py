@@ -21,6 +21,7 @@ Layer: TypeAlias = tuple[ArrayLike, Colour]
 SOURCE_COLOUR: Colour = (32, 176, 255)  # orange
 LABEL_COLOUR: Colour = (255, 208, 32)  # blue
 TRUTH_COLOUR: Colour = (200, 90, 255)  # pink
+TEXT_COLOUR: Colour = (235, 235, 235)
 
 _SUBPIXEL_BITS = 4
 _SMALLEST_VIEW = 20  # image pixels: a box of a few still gets some surroundings

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from rsar_builder.commands.options import existing_folder, json_option
-from rsar_builder.commands.output import print_json, print_table
+from rsar_builder.commands.output import print_result, print_table
 
 if TYPE_CHECKING:
     from rsar_builder.evaluation import Evaluation
@@ -53,7 +53,7 @@ def evaluate(
 
     picture = worst if cases else None
     result = score(labels, truth, only=only, source=source, images=images, picture=picture, cases=cases)
-    (print_json if as_json else show)(result)
+    print_result(result, show, as_json)
 
 
 def show(result: "Evaluation") -> None:

@@ -10,11 +10,12 @@ import numpy as np
 from rsar_builder.errors import ConfigError, FormatError, WorkspaceError
 from rsar_builder.formats.contents import DECIMALS, ReleasedImage
 from rsar_builder.formats.dota.read import read_dota_folder
+from rsar_builder.formats.dota.write import dota_word
 from rsar_builder.formats.manifest import is_release
 from rsar_builder.formats.text import read_text
 from rsar_builder.geometry.boxes import Floats, Names, corners, from_horizontal
-from rsar_builder.images.examine import IMAGE_SUFFIXES, examine
-from rsar_builder.images.info import ImageFile
+from rsar_builder.images.examine import examine
+from rsar_builder.images.info import IMAGE_SUFFIXES, ImageFile
 from rsar_builder.metrics import Boxes
 from rsar_builder.snapshot import Snapshot, first_sightings
 from rsar_builder.workspace import Workspace
@@ -121,7 +122,7 @@ def _read_dota(folder: Path, wanted: set[str] | None) -> Truth:
 
 def _as_words(classes: Iterable[str]) -> Names:
     """Class names as DOTA text spells them, and without letter case."""
-    word = cache(lambda name: "_".join(name.casefold().split()))
+    word = cache(lambda name: dota_word(name.casefold()))
     return np.array([word(name) for name in classes], object)
 
 

@@ -13,7 +13,6 @@ from rsar_builder.images.scene import open_scene
 from rsar_builder.metrics import Boxes
 
 _CHIP, _COLUMNS = 224, 6
-_WHITE = (235, 235, 235)
 
 
 def draw_worst(
@@ -45,7 +44,9 @@ def draw_worst(
         except (ImageError, OSError):  # a source that has moved costs a picture, not the scores
             continue
         chips.append(
-            drawing.captioned(chip, (f"{iou[case]:.2f}", drawing.LABEL_COLOUR), (stems[image], _WHITE))
+            drawing.captioned(
+                chip, (f"{iou[case]:.2f}", drawing.LABEL_COLOUR), (stems[image], drawing.TEXT_COLOUR)
+            )
         )
     if not chips:
         return False

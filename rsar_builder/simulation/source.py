@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import cv2
 import numpy as np
@@ -12,6 +12,9 @@ import numpy as np
 from rsar_builder.geometry.boxes import corners
 from rsar_builder.simulation.scene import simulate_scene
 from rsar_builder.simulation.targets import CLASSES
+
+Style: TypeAlias = Literal["envelope", "tight"]
+STYLES: tuple[Style, ...] = ("envelope", "tight")
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ def write_source(
     truth: Path,
     images: int = 20,
     *,
-    style: Literal["envelope", "tight"] = "envelope",
+    style: Style = "envelope",
     seed: int = 0,
     size: int | tuple[int, int] = 256,
     shares: Mapping[str, float] | None = None,
