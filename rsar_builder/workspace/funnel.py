@@ -1,0 +1,29 @@
+"""How many images and boxes are lost or gained between the sources and a release."""
+
+from dataclasses import dataclass
+
+from rsar_builder.workspace.folder import Workspace
+
+
+@dataclass(frozen=True, slots=True)
+class Loss:
+    reason: str
+    images: int
+    boxes: int
+
+
+def read_losses(workspace: Workspace) -> list[Loss]:
+    """What ingest set aside, cleaning dropped and review deleted. A reason may come more than once."""
+    rows = workspace.database.execute(
+        "SELECT reason, sum(kind = 'image'), sum(boxes) FROM set_aside GROUP BY 1"
+        " UNION ALL SELECT dropped, count(*), 0 FROM images WHERE present AND dropped NOT NULL GROUP BY 1"
+        " UNION ALL SELECT excluded, 0, count(*) FROM labels WHERE excluded NOT NULL GROUP BY 1"
+    )
+    return [Loss(*row) for row in rows]
+
+
+def count_added(workspace: Workspace) -> int:
+    """Boxes that cleaning carried over from a dropped copy, or that an annotator drew."""
+    return int(
+        workspace.database.execute("SELECT count(*) FROM labels WHERE added_by != 'ingest'").fetchone()[0]
+    )
