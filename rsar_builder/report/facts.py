@@ -8,13 +8,20 @@ from pathlib import Path
 from rsar_builder.config.dataset import Dataset
 from rsar_builder.config.sources import Source
 from rsar_builder.errors import WorkspaceError
-from rsar_builder.formats.manifest import AuditRecord, Manifest, SourceRecord, StyleRecord, read_manifest
+from rsar_builder.formats.manifest import (
+    AuditRecord,
+    Manifest,
+    ModelRecord,
+    SourceRecord,
+    StyleRecord,
+    read_manifest,
+)
 from rsar_builder.snapshot import Snapshot
 from rsar_builder.workspace import Workspace
 from rsar_builder.workspace.audit import Estimate, read_estimate
 from rsar_builder.workspace.findings import Finding, read_findings
-from rsar_builder.workspace.funnel import Loss, count_added, read_losses
-from rsar_builder.workspace.inventory import Style, read_classes, read_styles
+from rsar_builder.workspace.funnel import Loss, count_added, count_pseudo_labels, read_losses
+from rsar_builder.workspace.inventory import Style, read_classes, read_models, read_styles
 from rsar_builder.workspace.review_progress import Progress, read_progress
 
 _EXAMPLES_OF_A_KIND = 3
@@ -32,10 +39,11 @@ class Facts:
     styles: Sequence[Style | StyleRecord]
     losses: list[Loss]
     added_boxes: int
-    findings: dict[str, int]
-    """How many of each kind."""
+    findings: dict[str, int] | None
+    """How many of each kind; None if the workspace has never been cleaned."""
     examples: list[tuple[Finding, bytes]]
     """A few findings with their JPEGs, which only a workspace keeps."""
+    models: list[ModelRecord]
     audit: Estimate | AuditRecord | None
     progress: Progress | None
 
@@ -44,7 +52,7 @@ def of_workspace(workspace: Workspace) -> Facts:
     snapshot = Snapshot.of_workspace(workspace)
     if not snapshot.contents.images:
         raise WorkspaceError(f"{workspace.root} has no images to report on. Run `rsar ingest SOURCE` first.")
-    findings = read_findings(workspace)
+    findings, labelled_by = read_findings(workspace), count_pseudo_labels(workspace)
     examples = []
     shown: Counter[str] = Counter()
     for finding in findings:
@@ -62,8 +70,13 @@ def of_workspace(workspace: Workspace) -> Facts:
         styles=read_styles(workspace),
         losses=read_losses(workspace),
         added_boxes=count_added(workspace),
-        findings=Counter(finding.kind for finding in findings),
+        findings=Counter(finding.kind for finding in findings) if workspace.stamp("clean") else None,
         examples=examples,
+        models=[
+            ModelRecord(engine=each.engine, sha256=each.sha256, objects=count, description=each.description)
+            for each in read_models(workspace)
+            if (count := labelled_by.get(each.id))
+        ],
         audit=read_estimate(workspace),
         progress=read_progress(workspace),
     )
@@ -82,6 +95,7 @@ def of_release(folder: Path) -> Facts:
         added_boxes=sum(source.boxes.added for source in manifest.sources),
         findings=manifest.findings,
         examples=[],
+        models=manifest.models,
         audit=manifest.audit,
         progress=None,
     )

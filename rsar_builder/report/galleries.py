@@ -10,7 +10,7 @@ from rsar_builder.errors import ImageError
 from rsar_builder.formats.contents import ReleasedBoxes
 from rsar_builder.geometry.boxes import Floats, Integers, corners, from_horizontal
 from rsar_builder.images.crop import crop
-from rsar_builder.images.scene import open_scene
+from rsar_builder.images.scene import Scene, open_scene
 from rsar_builder.snapshot import Snapshot
 from rsar_builder.workspace.inventory import PSEUDO_LABEL
 
@@ -25,7 +25,7 @@ class Chip:
     jpeg: bytes
     image: str
     class_name: str
-    expected_iou: float | None
+    expected_iou: float
     before: Floats
     """(4, 2): the source's box in the chip."""
     after: Floats | None
@@ -57,16 +57,21 @@ def cut_chips(snapshot: Snapshot, objects: ReleasedBoxes, rows: Iterable[int]) -
                     wanted[objects.image[wanted] == image], key=lambda row: objects.horizontal[row, 1]
                 )
                 for row in here:
-                    window = chip_window(objects.horizontal[row], CHIP)
-                    box, expected = objects.boxes[row], float(objects.expected_iou[row])
-                    chips[int(row)] = Chip(
-                        encode(crop(scene, window, fill=0), ".jpg"),
-                        snapshot.contents.images[image].stem,
-                        objects.classes[row],
-                        expected if np.isfinite(expected) else None,
-                        window.points_in_window(corners(from_horizontal(objects.horizontal[row]))[0]),
-                        window.points_in_window(corners(box)[0]) if np.isfinite(box).all() else None,
-                    )
+                    chips[int(row)] = _chip(scene, snapshot.contents.images[image].stem, objects, row)
         except (ImageError, OSError):
             continue
     return chips
+
+
+def _chip(scene: Scene, stem: str, objects: ReleasedBoxes, row: int) -> Chip:
+    before, after = corners([from_horizontal(objects.horizontal[row])[0], objects.boxes[row]])
+    both = np.concatenate([before, after])
+    window = chip_window([*np.nanmin(both, 0), *np.nanmax(both, 0)], CHIP, margin=1.35)
+    return Chip(
+        encode(crop(scene, window, fill=0), ".jpg"),
+        stem,
+        objects.classes[row],
+        float(objects.expected_iou[row]),
+        window.points_in_window(before),
+        window.points_in_window(after) if np.isfinite(after).all() else None,
+    )

@@ -30,7 +30,7 @@ class Axis:
         return np.asarray((scale(np.clip(values, self.low, self.high)) - scale(self.low)) / span)
 
 
-AREA = Axis("area in px²", 10, 1e5, {10: "10", 100: "100", 1e3: "1k", 1e4: "10k", 1e5: "100k"}, True)
+AREA = Axis("area in px²", 10, 1e5, {10: "10", 100: "100", 1e3: "1k", 1e4: "10k"}, True)
 # Half a bin off, so that upright boxes fall in the middle of one.
 ANGLE = Axis("angle, clockwise", -92.5, 87.5, {-90: "−90°", -45: "−45°", 0: "0°", 45: "45°", 87.5: "90°"})
 ASPECT = Axis("aspect ratio", 1, 16, {1: "1", 2: "2", 4: "4", 8: "8", 16: "16"}, True)

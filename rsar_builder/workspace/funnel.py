@@ -1,8 +1,9 @@
-"""How many images and boxes are lost or gained between the sources and a release."""
+"""What becomes of the sources' images and boxes on the way to a release, counted for the report."""
 
 from dataclasses import dataclass
 
 from rsar_builder.workspace.folder import Workspace
+from rsar_builder.workspace.inventory import PSEUDO_LABEL
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,3 +28,12 @@ def count_added(workspace: Workspace) -> int:
     return int(
         workspace.database.execute("SELECT count(*) FROM labels WHERE added_by != 'ingest'").fetchone()[0]
     )
+
+
+def count_pseudo_labels(workspace: Workspace) -> dict[int, int]:
+    """How many unreviewed labels of each model stand, by the model's id."""
+    rows = workspace.database.execute(
+        "SELECT model_id, count(*) FROM labels WHERE origin = ? AND excluded IS NULL GROUP BY 1",
+        (PSEUDO_LABEL,),
+    )
+    return dict(rows.fetchall())
