@@ -13,12 +13,13 @@ from rsar_builder.commands.options import (
     name_option,
     workspace_option,
 )
-from rsar_builder.commands.output import print_json, print_table
+from rsar_builder.commands.output import print_result, print_table
 from rsar_builder.config.section import SPLITS
 from rsar_builder.config.sources import FormatName
 
 if TYPE_CHECKING:
     from rsar_builder.ingest import Ingested
+    from rsar_builder.workspace.inventory import SetAside
 
 _MOST_STRAYS = 20
 
@@ -51,13 +52,15 @@ def ingest(source: Path | None, root: Path, every_case: bool, as_json: bool, **s
     with Workspace.create(root) if source else Workspace(root) as workspace:
         result = stage.ingest_path(workspace, source, **settings) if source else stage.ingest(workspace)
         cases = read_set_aside(workspace) if every_case else []
-    if as_json:
-        print_json(cases if every_case else result)
-    elif every_case:
-        for case in cases:
-            click.echo(f"{case.source}\t{case.kind}\t{case.file}\t{case.reason}\t{case.detail}")
+    if every_case:
+        print_result(cases, _list_cases, as_json)
     else:
-        show(result)
+        print_result(result, show, as_json)
+
+
+def _list_cases(cases: "list[SetAside]") -> None:
+    for case in cases:
+        click.echo(f"{case.source}\t{case.kind}\t{case.file}\t{case.reason}\t{case.detail}")
 
 
 def show(result: "Ingested") -> None:

@@ -3,12 +3,12 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 
 from rsar_builder.errors import FormatError
-from rsar_builder.formats.records import ImageLabels, Shape
+from rsar_builder.formats.records import UNNAMED, ImageLabels, Shape
 from rsar_builder.formats.splits import split_of
 from rsar_builder.formats.text import parse_flag, parse_number, read_text
 
@@ -40,6 +40,8 @@ _LAYOUTS = {
     ],
 }
 _MOST_TITLE_ROWS = 30
+_THREE_DIGITS = re.compile(r"-?[1-9]\d?[.,]\d{3}")
+_DECIMAL = re.compile(r"[;\t]\"?-?(?![1-9]\d?[.,]\d{3}\b)\d+([.,])\d+\"?(?=[;\t\r\n]|$)")
 _NO_VALUE = {"", "na", "n/a", "null", "none", "-"}
 
 
@@ -47,7 +49,9 @@ def read_csv(path: Path) -> list[ImageLabels]:
     """The labels of each image named. A row with no coordinates marks an image as background."""
     images: dict[str, ImageLabels] = {}
     try:
-        rows, header, layout, columns = _find_header(read_text(path))
+        text = read_text(path)
+        rows, header, layout, columns = _find_header(text)
+        parse = _number_parser(text)
         for number, row in rows:
             if not any(cell.strip() for cell in row) or _headers(row) == header:
                 continue
@@ -60,7 +64,7 @@ def read_csv(path: Path) -> list[ImageLabels]:
             try:
                 if any(cell.strip() for cell in row[len(header) :]):
                     raise ValueError(f"it has {len(row)} cells under a header of {len(header)}")
-                images[name].shapes.extend(_shape(cells, layout))
+                images[name].shapes.extend(_shape(cells, layout, parse))
             except ValueError as error:
                 images[name].faults.append(f"row {number}: {error}")
     except csv.Error as error:
@@ -92,8 +96,8 @@ def _find_header(text: str) -> tuple[Iterator[tuple[int, list[str]]], list[str],
 
 def _columns(header: list[str]) -> tuple[str, dict[str, int]] | None:
     columns: dict[str, int] = {}
-    for role, names in _HEADERS.items():
-        found = [header.index(name) for name in names.split() if name in header]
+    for role, titles in _HEADERS.items():
+        found = [header.index(name) for name in titles.split() if name in header]
         if free := [column for column in found if column not in columns.values()]:
             columns[role] = free[0]
     for layout, spellings in _LAYOUTS.items():
@@ -109,15 +113,31 @@ def _columns(header: list[str]) -> tuple[str, dict[str, int]] | None:
     return None
 
 
-def _shape(cells: dict[str, str], layout: str) -> Iterator[Shape]:
+def _number_parser(text: str) -> Callable[[str], float]:
+    """Reads 1.234 and 1,234 by the decimal mark that the table's other numbers show."""
+    if text.count(";") + text.count("\t") < text.count("\n"):
+        return parse_number
+    marks = {match[1] for match in _DECIMAL.finditer(text)}
+
+    def parse(cell: str) -> float:
+        if not _THREE_DIGITS.fullmatch(cell):
+            return parse_number(cell)
+        if len(marks) != 1:
+            raise ValueError(f"{cell!r} may have decimals or thousands; save numbers without grouping")
+        return float(cell.replace(",", ".") if cell[-4] in marks else cell[:-4] + cell[-3:])
+
+    return parse
+
+
+def _shape(cells: dict[str, str], layout: str, parse: Callable[[str], float]) -> Iterator[Shape]:
     written = [cell for role, cell in cells.items() if role.isdigit()]
-    name = cells.get("class", "object")
+    name = cells.get("class", UNNAMED)
     if all(cell.lower() in _NO_VALUE for cell in written) and cells.get("class", "").lower() in {
         *_NO_VALUE,
         "background",
     }:
         return
-    values, difficult = tuple(map(parse_number, written)), parse_flag(cells.get("difficult"))
+    values, difficult = tuple(map(parse, written)), parse_flag(cells.get("difficult"))
     if layout == "corners":
         yield Shape.around(name, values, difficult)
         return

@@ -10,6 +10,8 @@ import numpy as np
 from rsar_builder.config.section import Split
 from rsar_builder.geometry.boxes import Flags, Floats, Names
 
+UNNAMED = "object"  # the class of boxes from a file that has no classes
+
 
 class Shape(NamedTuple):
     class_name: str

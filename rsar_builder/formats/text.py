@@ -2,15 +2,20 @@
 
 import math
 import re
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from rsar_builder.errors import FormatError
+from rsar_builder.formats.records import ImageLabels, Shape
 
-MOST_BYTES = 2**29  # COCO 2017's largest file has 470 MB
-MOST_SIDECAR_BYTES = 2**25  # for a file that labels one image; 32 MB holds half a million boxes
+MOST_BYTES = 2**28  # a million boxes in COCO, each with a polygon
+MOST_SIDECAR_BYTES = 2**25  # for a text file that labels one image; half a million boxes
 
-_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+_MOST_FAULTS = 1000
+# Thousands, up to a size that an image may have: 123,456 is always a decimal.
+_GROUPED = re.compile(r"-?[1-9]\d?(?P<mark>[,. '])\d{3}(?P<decimals>(?!(?P=mark))[.,]\d+)?")
 _FLAGS = {"": False, "false": False, "no": False, "unspecified": False, "true": True, "yes": True}
 
 
@@ -40,25 +45,44 @@ def read_fields(path: Path) -> Iterator[tuple[int, list[str]]]:
             yield number, fields
 
 
-def parse_number(text: object) -> float:
+def read_shapes(labels: ImageLabels, parse_line: Callable[[list[str]], Shape | None]) -> ImageLabels:
+    """Fills `labels` from its file, which has a shape on each line. `parse_line` raises `ValueError`."""
+    for number, fields in read_fields(labels.file):
+        try:
+            if shape := parse_line(fields):
+                labels.shapes.append(shape)
+        except ValueError as error:
+            labels.faults.append(f"line {number}: {error}")
+            if len(labels.faults) > _MOST_FAULTS:
+                raise FormatError(f"Over {_MOST_FAULTS:,} lines are malformed; {labels.faults[0]}.") from None
+    return labels
+
+
+def parse_number(text: Any) -> float:
     """A finite number, with a decimal point or comma. Raises `ValueError` with the cause."""
     try:
-        value = float(text)  # type: ignore[arg-type]
+        value = float(text)
     except (TypeError, ValueError, OverflowError):
-        written = str(text).strip()
-        if _THOUSANDS.fullmatch(written):
-            raise ValueError(
-                f"the comma in {written!r} may mark decimals or thousands; write a point or none"
-            ) from None
-        try:
-            value = float(written.replace(",", ".").replace("−", "-"))
-        except ValueError:
-            raise ValueError(
-                f"{written[:40]!r} is not a number" if written and text is not None else "a number is missing"
-            ) from None
+        value = _parse_typed("" if text is None else str(text))
     if not math.isfinite(value):
         raise ValueError(f"a coordinate is {'NaN' if math.isnan(value) else 'infinite'}")
     return value
+
+
+def _parse_typed(text: str) -> float:
+    written = unicodedata.normalize("NFKC", text).strip().replace("−", "-")
+    if not written:
+        raise ValueError("a number is missing")
+    if grouped := _GROUPED.fullmatch(written):
+        if written.count(",") == 1 and not grouped["decimals"]:
+            raise ValueError(
+                f"the comma in {written!r} may mark decimals or thousands; write a point or none"
+            )
+        written = written.replace(grouped["mark"], "")
+    try:
+        return float(written.replace(",", "."))
+    except ValueError:
+        raise ValueError(f"{text[:40]!r} is not a number") from None
 
 
 def parse_flag(text: str | None) -> bool:

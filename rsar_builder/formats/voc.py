@@ -44,7 +44,7 @@ def _parse(path: Path) -> Element:
     except etree.XMLSyntaxError as error:
         raise FormatError(f"It is not valid XML: {error.msg}.") from error
     definitions = root.getroottree().docinfo.internalDTD
-    if definitions is not None and (definitions.entities() or any(True for _ in root.iter(etree.Entity))):  # type: ignore[attr-defined]
+    if definitions is not None and (definitions.entities() or any(True for _ in root.iter(etree.Entity))):  # type: ignore[union-attr]
         raise FormatError("It uses XML entities, which are refused. Remove its DOCTYPE.")
     return root
 

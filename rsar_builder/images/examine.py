@@ -2,16 +2,17 @@
 
 import hashlib
 import io
+import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from PIL import BmpImagePlugin, ExifTags, JpegImagePlugin, PngImagePlugin
+from PIL import BmpImagePlugin, ExifTags, Image, JpegImagePlugin, PngImagePlugin
 
 from rsar_builder.errors import ImageError
-from rsar_builder.images.info import IMAGE_SUFFIXES as IMAGE_SUFFIXES
 from rsar_builder.images.info import ImageFile
 from rsar_builder.images.limits import check_size
-from rsar_builder.images.scene import Pixels, decode, open_scene
+from rsar_builder.images.scene import DecodedScene, Pixels, decode, open_scene, overview
 
 _SIGNATURES = {
     b"\xff\xd8\xff": ".jpg",
@@ -20,14 +21,13 @@ _SIGNATURES = {
     **dict.fromkeys([b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"], ".tif"),
 }
 # These read the header only. `PIL.Image.open` would also apply Pillow's own limit of size.
-_HEADERS = {
+_HEADERS: dict[str, Callable[[io.BytesIO], Image.Image]] = {
     ".jpg": JpegImagePlugin.JpegImageFile,
     ".png": PngImagePlugin.PngImageFile,
     ".bmp": BmpImagePlugin.BmpImageFile,
 }
-_BYTES_AT_ONCE = 2**27
+_BYTES_AT_ONCE = 2**25
 _PNG_DEPTH_BYTE = 24
-_OVERVIEW_SIDE = 2048
 
 
 @dataclass(frozen=True)
@@ -40,31 +40,29 @@ class Examined:
 
 def examine(path: Path) -> Examined:
     """Reads, hashes and decodes an ordinary image once each. Raises `ImageError` if it cannot be used."""
-    file_bytes = path.stat().st_size
     with path.open("rb") as stream:
+        file_bytes = os.fstat(stream.fileno()).st_size
         start = stream.read(min(file_bytes, _BYTES_AT_ONCE))
     suffix = next((suffix for signature, suffix in _SIGNATURES.items() if start.startswith(signature)), None)
     if suffix is None:
         raise ImageError("It is not a JPEG, PNG, BMP or TIFF image." if start else "The file is empty.")
+    is_whole = len(start) == file_bytes
     if suffix != ".tif":
         file = ImageFile(path, *_size(start, suffix), suffix)
         check_size(file.width, file.height, suffix, file_bytes)
         is_deep = suffix == ".png" and start[_PNG_DEPTH_BYTE] == 16
         if not (is_deep or file.is_large):
-            grey = decode(start if len(start) == file_bytes else path.read_bytes())
+            grey = decode(start if is_whole else path.read_bytes())
             if grey is None:
                 raise ImageError("Its pixels are damaged or cut short.")
-            return Examined(
-                file, hashlib.sha256(start).hexdigest() if len(start) == file_bytes else hash_file(path), grey
-            )
+            sha256 = hashlib.sha256(start).hexdigest() if is_whole else hash_file(path)
+            return Examined(file, sha256, overview(DecodedScene(grey)))
     from rsar_builder.images.raster import describe_raster
 
     del start
     file = describe_raster(path, suffix)
-    shrink = min(_OVERVIEW_SIDE / max(file.width, file.height), 1) if file.is_large else 1
-    size = max(round(file.width * shrink), 1), max(round(file.height * shrink), 1)
     with open_scene(file) as scene:
-        return Examined(file, hash_file(path), scene.read(0, 0, file.width, file.height, size))
+        return Examined(file, hash_file(path), overview(scene))
 
 
 def hash_file(path: Path) -> str:

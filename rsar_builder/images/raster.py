@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any
 import cv2
 import numpy as np
 import rasterio
+import rasterio.env
 import rasterio.transform
 import rasterio.warp
 from numpy.typing import ArrayLike, NDArray
@@ -26,14 +27,11 @@ from rsar_builder.images.limits import check_layout, check_size
 from rsar_builder.images.stretch import apply_stretch, fit_stretch
 
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
+# All threads share this cache, which by default may grow to a twentieth of the machine's memory.
+rasterio.env.set_gdal_config("GDAL_CACHEMAX", 2**28)
 
 # Naming the driver keeps GDAL from formats that point at other files or at the network.
 _DRIVERS = {".tif": "GTiff", ".png": "PNG", ".jpg": "JPEG", ".bmp": "BMP"}
-_GDAL_SETTINGS = {
-    "GDAL_CACHEMAX": 2**28,
-    "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",  # else each open lists the whole folder
-    "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE",  # else a JPEG that was cut short ends in grey
-}
 _VALUES_AT_ONCE = 2**22
 _SAMPLE_GRID, _SAMPLE_SIDE = 16, 128  # a stretch is fitted to this grid of patches of this side
 _POLARISATION = re.compile(r"(?<![a-z])[hv]{2}(?![a-z])", re.IGNORECASE)
@@ -64,7 +62,10 @@ class Raster:
         self, x0: int, y0: int, x1: int, y1: int, bands: tuple[int, ...] | None = None
     ) -> NDArray[Any]:
         """The file's own values (bands, rows, columns)."""
-        return np.asarray(self.dataset.read(bands, window=((y0, y1), (x0, x1))))
+        with rasterio.Env(
+            GDAL_ERROR_ON_LIBJPEG_WARNING="TRUE"
+        ):  # else a JPEG that was cut short ends in grey
+            return np.asarray(self.dataset.read(bands, window=((y0, y1), (x0, x1))))
 
     @cached_property
     def is_colour(self) -> bool:
@@ -83,9 +84,8 @@ class Raster:
                 self.read_native(x0, y0, x1, y1, stretch.bands), self.dataset.nodata, stretch
             )
         if self.is_colour:
-            return cv2.cvtColor(
-                cv2.merge(list(self.read_native(x0, y0, x1, y1, (1, 2, 3)))), cv2.COLOR_RGB2GRAY
-            )
+            colour = cv2.merge(list(self.read_native(x0, y0, x1, y1, (1, 2, 3))))
+            return np.asarray(cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY))
         (grey,) = self.read_native(x0, y0, x1, y1, (1,))
         return np.asarray(grey if self._palette is None else self._palette.take(grey, mode="clip"))
 
@@ -138,10 +138,9 @@ def control_points(georeference: Georeference) -> list[Any]:
 @contextmanager
 def _open(path: Path, suffix: str) -> Iterator[Any]:
     try:
-        with (
-            rasterio.Env(**_GDAL_SETTINGS),
-            rasterio.open(path.absolute(), driver=_DRIVERS[suffix]) as dataset,
-        ):
+        with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE"):  # else each open lists the whole folder
+            dataset = rasterio.open(path.absolute(), driver=_DRIVERS[suffix])
+        with closing(dataset):
             yield dataset
     except (RasterioError, CRSError) as error:
         raise ImageError(f"{path} cannot be decoded: {error.__cause__ or error}") from error

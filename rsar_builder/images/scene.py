@@ -1,5 +1,6 @@
 """An open image that gives 8-bit grey pixels for any part of itself."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from rsar_builder.errors import ImageError
 from rsar_builder.images.info import ImageFile
 
 Pixels: TypeAlias = NDArray[np.uint8]
+
+OVERVIEW_SIDE = 4096
 
 
 class Scene(Protocol):
@@ -41,10 +44,20 @@ class DecodedScene:
         return np.asarray(cv2.resize(part, size, interpolation=cv2.INTER_AREA), np.uint8)
 
 
+def overview(scene: Scene) -> Pixels:
+    """The whole scene, shrunk if it is longer than `OVERVIEW_SIDE`."""
+    width, height = scene.size
+    shrink = min(OVERVIEW_SIDE / max(width, height), 1)
+    return scene.read(0, 0, width, height, (math.ceil(width * shrink), math.ceil(height * shrink)))
+
+
 def decode(encoded: bytes) -> Pixels | None:
     """An ordinary image's grey pixels, or None if it is damaged."""
     flags = cv2.IMREAD_GRAYSCALE | cv2.IMREAD_IGNORE_ORIENTATION
-    # The end marker, which many whole JPEGs lack, is not added: a JPEG that was cut short must fail.
+    if encoded.startswith(b"\xff\xd8") and not encoded.endswith(b"\xff\xd9"):
+        # Many whole JPEGs lack their end marker, and the decoder reads a few bytes ahead. With the marker
+        # added instead, one that was cut short would decode too, its lost rows grey.
+        encoded += bytes(16)
     pixels = cv2.imdecode(np.frombuffer(encoded, np.uint8), flags) if encoded else None
     return None if pixels is None else np.asarray(pixels, np.uint8)
 

@@ -17,6 +17,7 @@ _QUANTILES = (0.01, 0.5, 0.99995)
 _CLUTTER_GREY = 0.18  # where the median lands: lower hides shadows, higher costs targets their contrast
 _GAMMA_RANGE = (0.5, 4.0)
 _FILL_VALUES = (-9999, -32768)  # no-data that files often leave undeclared
+_HUGE = 1e15  # likewise the ends of the range of floats
 
 
 def fit_stretch(sample: NDArray[Any], nodata: float | None, bands: tuple[int, ...]) -> Stretch:
@@ -58,7 +59,7 @@ def _is_valid(values: NDArray[Any], nodata: float | None) -> NDArray[np.bool_]:
         for fill in _FILL_VALUES:
             valid &= values != fill
     if values.dtype.kind == "f":
-        valid &= (values != 0) & (values > -1e30)
+        valid &= (values != 0) & (np.abs(values) < _HUGE)
     return np.asarray(valid)
 
 
@@ -73,7 +74,7 @@ def _levels(values: NDArray[Any], nodata: float | None, stretch: Stretch) -> NDA
     valid = _is_valid(values, nodata)
     with np.errstate(all="ignore"):
         if stretch.values == "iq":
-            values, valid = np.hypot(*values.astype(np.float32))[None], valid.any(0)[None]
+            values, valid = np.hypot(*values.astype(np.float32))[None], valid[:1] | valid[1:]
         levels = (np.abs(values) if values.dtype.kind == "c" else values).astype(np.float32)
         if stretch.values != "decibels":
             levels = 20 * np.log10(levels)

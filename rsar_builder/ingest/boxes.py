@@ -1,6 +1,7 @@
 """From shapes as a file has them to boxes in pixels: which are rotated, and which cannot be used."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -12,6 +13,7 @@ import numpy as np
 from rsar_builder.config.sources import Source
 from rsar_builder.formats.records import ImageLabels, Shape
 from rsar_builder.geometry.boxes import Floats, envelope, from_corners, is_axis_aligned
+from rsar_builder.ingest.ledger import Refusal
 from rsar_builder.workspace.sources import SourceBox
 
 LEFT_OUT = "class left out"
@@ -21,6 +23,7 @@ _LEAST_TILTED_SHARE = 0.02
 _NOMINAL_SIDE = 500  # pixels, to judge tilt in shares before the image's size is known
 _MOST_SIZE = 3  # times the image's longer side
 _MOST_CLASS_CHARACTERS = 200
+_NOT_TEXT = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _DECIMALS = 6
 _NOT_ROTATED = (None,) * 5
 
@@ -61,8 +64,8 @@ class Rotation:
 
 def make_boxes(
     images: Sequence[tuple[ImageLabels, int, int]], classes: Mapping[str, str], rotation: Rotation
-) -> list[list[SourceBox | tuple[str, str]]]:
-    """For each image's labels, width and height: each shape's box, or the reason and detail against it."""
+) -> list[list[SourceBox | Refusal]]:
+    """For each image's labels, width and height: each shape's box, or why it is refused."""
     shapes = [shape for labels, _, _ in images for shape in labels.shapes]
     counts = [len(labels.shapes) for labels, _, _ in images]
     sizes = np.repeat(np.array([image[1:] for image in images], float).reshape(-1, 2), counts, 0)
@@ -121,15 +124,13 @@ def _reasons(horizontal: Floats, rotated: Floats, sizes: Floats) -> list[str]:
     return list(np.select(list(checks.values()), list(checks), "").tolist())
 
 
-def _box(
-    shape: Shape, box: list[float], rotated: list[float], reason: str, name: str
-) -> SourceBox | tuple[str, str]:
-    if not shape.class_name.strip() or len(name) > _MOST_CLASS_CHARACTERS or not name.isprintable():
+def _box(shape: Shape, box: list[float], rotated: list[float], reason: str, name: str) -> SourceBox | Refusal:
+    if not shape.class_name.strip() or len(name) > _MOST_CLASS_CHARACTERS or _NOT_TEXT.search(name):
         reason = "no usable class"
     elif not name:
         reason = LEFT_OUT
     if reason:
-        return reason, "{!r} from ({:g}, {:g}) to ({:g}, {:g})".format(shape.class_name[:40], *box)
+        return Refusal(reason, "{!r} from ({:g}, {:g}) to ({:g}, {:g})".format(shape.class_name[:40], *box))
     if math.isnan(rotated[0]):
         return SourceBox(tuple(box), _NOT_ROTATED, name, None, None, shape.difficult)
     return SourceBox(

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from rsar_builder.config import Config
+from rsar_builder.formats.records import UNNAMED
 from rsar_builder.ingest.ledger import Ledger
 
 _STRAY_SHARE = 0.2  # a class this much rarer than one with a like name is taken for a slip of the hand
@@ -27,20 +28,20 @@ def map_classes(
 ) -> dict[str, str]:
     """Each written name's class, or "" to leave it out.
 
-    Names that differ only in case become one: as `known` spells it, or else as most boxes do.
+    Names that differ only in case or width become one: as `known` spells it, or else as most boxes do.
     """
     mapped = {_tidy(name): _tidy(target) for name, target in class_map.items()}
-    mapped_in_any_case = {name.casefold(): target for name, target in mapped.items()}
+    mapped_in_any_case = {_plain(name): target for name, target in mapped.items()}
     by_count = sorted(counts, key=lambda name: (-counts[name], not name.islower(), name))
     wanted = [*known, *filter(None, mapped.values())]
-    spellings = {name.casefold(): name for name in reversed([*wanted, *map(_tidy, by_count)])}
+    spellings = {_plain(name): name for name in reversed([*wanted, *map(_tidy, by_count)])}
     classes = {}
     for written in by_count:
         name = _tidy(written)
-        if name.casefold() in mapped_in_any_case:
-            classes[written] = mapped.get(name, mapped_in_any_case[name.casefold()])
+        if _plain(name) in mapped_in_any_case:
+            classes[written] = mapped.get(name, mapped_in_any_case[_plain(name)])
             continue
-        classes[written] = name if name in wanted else spellings[name.casefold()]
+        classes[written] = name if name in wanted else spellings[_plain(name)]
         if classes[written] != name:
             ledger.note(f"Class {name!r} is read as {classes[written]!r} ({counts[written]:,} boxes).")
     return classes
@@ -59,8 +60,8 @@ def find_strays(counts: Mapping[str, Mapping[str, int]], config: Config) -> list
             like = _most_like(name, others)
             if listed:
                 why = "is not in [dataset] classes"
-            elif name.isdecimal():
-                why = "is a number with no name"
+            elif name.isdecimal() or name == UNNAMED:
+                why = "has no name in the source"
             elif len(name) == 1 and name.isascii() and any(len(other) > 1 for other in others):
                 why = "is a single letter"
             elif like and (
@@ -79,12 +80,14 @@ def _tidy(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).split())
 
 
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()
+
+
 def _most_like(name: str, others: Sequence[str]) -> str | None:
     # Boeing737 is no misspelling of Boeing787.
-    rivals = {
-        other.casefold(): other for other in others if re.findall(r"\d", other) == re.findall(r"\d", name)
-    }
-    folded = name.casefold()
+    rivals = {_plain(other): other for other in others if re.findall(r"\d", other) == re.findall(r"\d", name)}
+    folded = _plain(name)
     close = difflib.get_close_matches(folded, rivals, 1, 0.75)
     close = close or [other for other in rivals if other.startswith(folded) or other.endswith(folded)]
     return rivals[close[0]] if close else None

@@ -2,17 +2,22 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from rsar_builder.errors import SourceError
 from rsar_builder.ingest.names import printable
 from rsar_builder.workspace.inventory import SetAside
 
-NO_LABELS = "no labels"
 LINK_LEAVES = "link leaves the source"
 FOLLOW_LINKS = "To read it all the same, set follow_links = true for this source."
 
 _MOST_CHARACTERS = 400
+
+
+class Refusal(NamedTuple):
+    reason: str
+    """A few words, the same for every case of its kind."""
+    detail: str
 
 
 @dataclass

@@ -8,15 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rsar_builder.errors import SourceError
-from rsar_builder.formats.splits import split_of, words
 from rsar_builder.images.info import IMAGE_SUFFIXES
-from rsar_builder.ingest.names import IMAGE_FOLDER_WORDS
+from rsar_builder.ingest.names import is_plain
 from rsar_builder.workspace.folder import DATABASE_NAME
 
 NAMES_SUFFIXES = (".yaml", ".yml", ".names")
 _TEXT_SUFFIXES = {".txt", ".xml", ".json", ".csv", ".tsv", ".parquet", *NAMES_SUFFIXES}
-_WORKSPACE_FOLDERS = {"cache", "models", "releases", "review", "findings", "reports"}
-_LEVELS_UP = 2  # from labels/train to the folder that also holds images/
+_WORKSPACE_FOLDERS = {"cache", "models", "releases", "review"}
 
 
 class Entry(NamedTuple):
@@ -60,27 +58,29 @@ def list_source(path: Path, images: Path | None) -> Listing:
     else:
         listing.labels = [_entry(path.name, str(path), path.stat())]
     listing.images = _images(_walk(images, listing) if images else found)
-    holds_its_images = bool(_images(found)) and path == folder
-    above = [] if holds_its_images else [folder, *folder.parents[:_LEVELS_UP]][path == folder :]
-    for parent in above:
-        children = sorted(child.name for child in parent.iterdir()) if os.access(parent, os.R_OK) else []
-        if not listing.images and not images:
-            near = [name for name in children if words(name) & IMAGE_FOLDER_WORDS or _is_split_folder(name)]
+    if path != folder or not _images(found):
+        _look_around(listing, folder, finds_images=not images)
+    return listing
+
+
+def _look_around(listing: Listing, folder: Path, finds_images: bool) -> None:
+    """Adds what lies beside the labels and is named as a part of the same dataset."""
+    # From `labels/train` that is two folders up, but from `ships` one at most.
+    above = folder.parents[: 2 if is_plain(folder.name) and is_plain(folder.parent.name) else 1]
+    for parent in above if listing.path == folder else [folder, *above]:
+        children = os.listdir(parent) if os.access(parent, os.R_OK) else []  # noqa: PTH208
+        if finds_images and not listing.images:
+            near = [name for name in children if is_plain(name)]
             listing.root, listing.images = parent, _images(_walk(parent, listing, near))
         beside = [name for name in children if name.lower() in ("imagesets", "data.yaml", "classes.txt")]
         listing.companions += _walk(parent, listing, beside)
         if listing.images and listing.root.is_relative_to(parent):
-            break
-    return listing
+            return
 
 
 def keeps_to_source(entries: Sequence[Entry]) -> bool:
     """Whether links out of the source are strays. A source made mostly of them was linked on purpose."""
     return 2 * sum(entry.leaves for entry in entries) <= len(entries)
-
-
-def _is_split_folder(name: str) -> bool:
-    return split_of([name]) is not None and sum(not word.isdigit() for word in words(name)) == 1
 
 
 def _images(entries: list[Entry]) -> list[Entry]:

@@ -3,11 +3,12 @@
 import re
 import unicodedata
 
-from rsar_builder.formats.splits import words
+from rsar_builder.formats.splits import SPLIT_WORDS, words
 
-IMAGE_FOLDER_WORDS = frozenset({"images", "image", "jpegimages", "pngimages", "img", "imgs"})
-_ROLE_WORDS = IMAGE_FOLDER_WORDS | {"labels", "label", "txt", "annotations", "annotation", "annfiles", "xml"}
-
+_ROLE_WORDS = frozenset(
+    {"images", "image", "jpegimages", "pngimages", "img", "imgs"}
+    | {"labels", "label", "txt", "annotations", "annotation", "annfiles", "xml"}
+)
 _SUFFIXES = re.compile(r"(\.(jpe?g|png|bmp|tiff?|txt|xml|json))+$")
 
 
@@ -31,6 +32,12 @@ def key_of(path: str) -> str:
 def telling_words(folder: str) -> frozenset[str]:
     """A folder's words but those, like `images` or `labels`, that only say what kind of file it holds."""
     return words(folder) - _ROLE_WORDS
+
+
+def is_plain(folder: str) -> bool:
+    """Whether any dataset might have a folder of this name, such as `JPEGImages` or `train2017`."""
+    told = telling_words(folder)
+    return all(word in SPLIT_WORDS or word.isdigit() for word in told) and not folder.isdigit()
 
 
 def printable(text: str) -> str:

@@ -15,7 +15,7 @@ from rsar_builder.config.sources import Source
 from rsar_builder.errors import SourceError
 from rsar_builder.formats.records import ImageLabels
 from rsar_builder.formats.splits import split_of
-from rsar_builder.ingest.ledger import FOLLOW_LINKS, LINK_LEAVES, NO_LABELS, Ledger
+from rsar_builder.ingest.ledger import FOLLOW_LINKS, LINK_LEAVES, Ledger
 from rsar_builder.ingest.listing import Entry, Listing, keeps_to_source
 from rsar_builder.ingest.names import fold, folder_of, key_of, printable, telling_words
 from rsar_builder.ingest.reading import Reading
@@ -63,7 +63,7 @@ def pair_up(listing: Listing, reading: Reading, source: Source, ledger: Ledger) 
             found = [Pair(image, ImageLabels(listing.path, image.name), "", set())]
         if not found:
             if is_near or listing.root == listing.path or source.images:
-                ledger.add("image", image.name, NO_LABELS, "No label names it, so it may hold objects.")
+                ledger.add("image", image.name, "no labels", "No label names it, so it may hold objects.")
             continue
         pair, rival = _merged(found)
         if image.leaves and refuses_links:

@@ -10,8 +10,7 @@ import tomlkit
 from rsar_builder.config.sources import Source
 from rsar_builder.errors import ConfigError
 from rsar_builder.files import replacing
-from rsar_builder.formats.splits import SPLIT_WORDS
-from rsar_builder.ingest.names import printable, telling_words
+from rsar_builder.ingest.names import is_plain, printable
 from rsar_builder.workspace import Workspace
 
 Location = str | PathLike[str]
@@ -81,7 +80,7 @@ def written_path(workspace: Workspace, path: Path) -> str:
 def _free_name(path: Path, taken: set[str]) -> str:
     """The folder's name, past any like `annotations` or `train` that say nothing about the source."""
     folder = path if path.is_dir() else path.parent
-    telling = (each.name for each in [folder, *folder.parents] if telling_words(each.name) - set(SPLIT_WORDS))
+    telling = (each.name for each in [folder, *folder.parents] if not is_plain(each.name))
     name = next(telling, "source")
     choices = [name, f"{name}-{path.stem}"] if path.stem != name else [name]
     numbered = (f"{name}-{number}" for number in count(2))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
+from rsar_builder.formats.dota.write import dota_word
 from rsar_builder.formats.manifest import OBJECTS_TABLE, is_release
 from rsar_builder.formats.records import ImageLabels, Shape
 from rsar_builder.ingest.listing import Entry, Listing
@@ -33,8 +34,7 @@ def read_release(
     for _, labels in as_dota:
         for place, shape in enumerate(labels.shapes):
             original = shapes.get((key_of(labels.image), shape.outline), shape._replace(origin="source"))
-            # DOTA text cannot hold a blank in a class.
-            renamed = "_".join(original.class_name.split()) != shape.class_name
+            renamed = dota_word(original.class_name) != shape.class_name
             name = shape.class_name if renamed else original.class_name
             labels.shapes[place] = original._replace(class_name=name, difficult=shape.difficult)
     return as_dota

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,10 +13,10 @@ from rsar_builder.formats.splits import SPLIT_WORDS, split_of
 from rsar_builder.formats.text import MOST_SIDECAR_BYTES, read_text
 from rsar_builder.ingest.ledger import Ledger
 from rsar_builder.ingest.listing import Listing
-from rsar_builder.ingest.names import folder_of, key_of, stem_of, telling_words
+from rsar_builder.ingest.names import fold, folder_of, key_of, stem_of, telling_words
 from rsar_builder.ingest.pairing import Pair
 
-_TENTHS: tuple[Split, ...] = (*("train",) * 8, "val", "test")  # type: ignore[assignment]
+_TENTHS: tuple[Split, ...] = (*("train",) * 8, "val", "test")
 # The ends of tiles' names: four pixel ranges as in HRSID, and a size and an offset as in DOTA's tools.
 _TILE = re.compile(r"((_\d+){4}|__[\d.]+__\d+___\d+)(_[a-z]+\.rf\.\w+)?$")
 
@@ -46,19 +46,22 @@ def stable_split(name: str) -> Split:
 
 def _own_split(pair: Pair, listed: dict[str, set[Split]]) -> Split | None:
     """A list outranks the label file's name or folder, which outranks the image's folder."""
-    folder = split_of(pair.image.name.split("/")[:-1])
+    name = pair.image.name
+    folder = split_of(name.split("/")[:-1])
     placed = pair.splits or ({folder} if folder else set())
-    if listed and (lists := listed.get(key_of(pair.image.name))):
-        # Two lists may each mean their own folder's file of this name.
-        placed = (lists & placed if len(lists) > 1 and "train" not in placed else set()) or lists
-    return max(placed, key=SPLITS.index, default=None)
+    lists = listed and (listed.get(_key_in_folder(name)) or listed.get(key_of(name)))
+    return max(lists or placed, key=SPLITS.index, default=None)
+
+
+def _key_in_folder(path: str) -> str:
+    return f"{key_of(folder_of(fold(path)))}/{key_of(path)}"
 
 
 def _read_lists(listing: Listing) -> dict[str, set[Split]]:
     """The splits of each image in files such as `ImageSets/Main/train.txt`."""
     texts = [entry for entry in listing.labels + listing.companions if entry.suffix == ".txt"]
     lists = [(entry, split) for entry in texts if (split := split_of([stem_of(entry.name)]))]
-    images = {key_of(image.name) for image in listing.images} if lists else set()
+    images = Counter(key_of(image.name) for image in listing.images) if lists else Counter()
     lists = [(entry, split) for entry, split in lists if key_of(entry.name) not in images]
     # VOC's other tasks, such as Segmentation, split the same images in their own way.
     main = [
@@ -71,8 +74,12 @@ def _read_lists(listing: Listing) -> dict[str, set[Split]]:
         except FormatError as error:
             raise SourceError(f"The split list {entry.path} cannot be read. {error}") from error
         for line in lines:
-            listed[key_of(re.sub(r"\s+(-1|0|1)$", "", line.strip()).strip('"'))].add(split)
-    return listed
+            path = re.sub(r"\s+(-1|0|1)$", "", line.strip()).strip('"')
+            listed[key_of(path)].add(split)
+            if images[key_of(path)] > 1:
+                listed[_key_in_folder(path)].add(split)
+    # A stem that several folders hold and several lists name says nothing about any one file.
+    return {key: splits for key, splits in listed.items() if images[key] < 2 or len(splits) < 2}
 
 
 def _from_image_names(pairs: Sequence[Pair]) -> list[Split | None]:

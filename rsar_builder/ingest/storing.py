@@ -17,7 +17,7 @@ from rsar_builder.images.limits import ImageLimitError
 from rsar_builder.images.parallel import map_ahead
 from rsar_builder.ingest.boxes import LEFT_OUT, Rotation, make_boxes
 from rsar_builder.ingest.identity import Departed, Stems, has_moved, match_objects
-from rsar_builder.ingest.ledger import Ledger, cause_of
+from rsar_builder.ingest.ledger import Ledger, Refusal, cause_of
 from rsar_builder.ingest.listing import Listing
 from rsar_builder.ingest.names import stem_of
 from rsar_builder.ingest.pairing import Pair
@@ -104,13 +104,13 @@ class Store:
     ) -> Iterator[Arrival]:
         looks = track(map_ahead(self._look, pairs, batch), "Reading images", len(pairs))
         for found, pair, split in zip(looks, pairs, splits, strict=True):
-            if isinstance(found, tuple) and not isinstance(found, Content):
+            if isinstance(found, Refusal):
                 self._ledger.add("image", pair.image.name, *found, pair.labels.box_count)
             else:
                 yield Arrival(pair, split, self._stored.get(pair.image.name), found)
 
-    def _look(self, pair: Pair) -> Content | tuple[str, str] | None:
-        """What a new or changed file holds, or the reason and detail against it. Runs on any thread."""
+    def _look(self, pair: Pair) -> Content | Refusal | None:
+        """What a new or changed file holds, or why it is refused. Runs on any thread."""
         image, stored = pair.image, self._stored.get(pair.image.name)
         try:
             if (
@@ -125,18 +125,18 @@ class Store:
             seen = examine(Path(image.path))
         except (ImageError, OSError) as error:
             reason = "image past a limit" if isinstance(error, ImageLimitError) else "unreadable image"
-            return reason, cause_of(error).replace(image.path, image.name)
+            return Refusal(reason, cause_of(error).replace(image.path, image.name))
         return Content(
             seen.file, seen.sha256, zlib.crc32(np.ascontiguousarray(seen.grey).data), fingerprint(seen.grey)
         )
 
-    def _usable(self, pair: Pair, made: list[SourceBox | tuple[str, str]]) -> list[SourceBox] | None:
+    def _usable(self, pair: Pair, made: list[SourceBox | Refusal]) -> list[SourceBox] | None:
         """An image's good boxes, or None if it has only bad ones and so would pass for background."""
         boxes = [box for box in made if isinstance(box, SourceBox)]
         if len(boxes) == pair.labels.box_count:
             return boxes
-        faults = [("malformed box", fault) for fault in pair.labels.faults]
-        faults += [box for box in made if not isinstance(box, SourceBox)]
+        faults = [Refusal("malformed box", fault) for fault in pair.labels.faults]
+        faults += [box for box in made if isinstance(box, Refusal)]
         for reason, detail in faults:
             self._ledger.add("box", pair.image.name, reason, f"{pair.label_file}: {detail}", 1)
         if boxes or all(reason == LEFT_OUT for reason, _ in faults):

@@ -24,7 +24,10 @@ def read_coco(path: Path) -> list[ImageLabels]:
         labels = by_name.setdefault(name, ImageLabels(path, name, size=_size(image), split=split))
         if (first := by_id.setdefault(key, labels)) is not labels:
             first.error = labels.error = f"Two images have the id {key}. Give each its own."
-    classes = {_key(each["id"]): str(each["name"]) for each in _table(document, "categories", "id", "name")}
+    classes = {
+        _key(each["id"]): "" if each["name"] is None else str(each["name"])
+        for each in _table(document, "categories", "id", "name")
+    }
     for number, annotation in enumerate(_table(document, "annotations"), 1):
         key = _key(annotation.get("image_id"))
         if key not in by_id:

@@ -7,7 +7,7 @@ import yaml
 
 from rsar_builder.errors import FormatError
 from rsar_builder.formats.records import ImageLabels, Shape
-from rsar_builder.formats.text import parse_number, read_fields, read_text
+from rsar_builder.formats.text import parse_number, read_shapes, read_text
 
 _MOST_NAMES_BYTES = 2**20
 MOST_SHARE = 2.0  # corners may reach past the image, but pixel coordinates would be far beyond this
@@ -15,13 +15,7 @@ MOST_SHARE = 2.0  # corners may reach past the image, but pixel coordinates woul
 
 def read_yolo(path: Path, names: Mapping[str, str]) -> ImageLabels:
     """`names` has the class of each number. With none, the numbers are the classes."""
-    labels = ImageLabels(path, path.stem, in_shares=True)
-    for number, fields in read_fields(path):
-        try:
-            labels.shapes.append(_shape(fields, names))
-        except ValueError as error:
-            labels.faults.append(f"line {number}: {error}")
-    return labels
+    return read_shapes(ImageLabels(path, path.stem, in_shares=True), lambda fields: _shape(fields, names))
 
 
 def read_names(path: Path) -> dict[str, str]:
@@ -46,7 +40,7 @@ def read_names(path: Path) -> dict[str, str]:
 
 def _shape(fields: list[str], names: Mapping[str, str]) -> Shape:
     if len(fields) < 5 or len(fields) % 2 == 0:
-        raise ValueError(f"it has {len(fields)} fields, not 5 (a box), 9 (a rotated box) or a polygon's")
+        raise ValueError(f"a box is 5 fields and a polygon an odd number more, and it has {len(fields)}")
     values = tuple(map(parse_number, fields[1:]))
     if max(values) > MOST_SHARE:
         raise ValueError(f"{max(values):g} is not a share of the image's size, from 0 to 1")

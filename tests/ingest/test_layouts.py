@@ -1,0 +1,207 @@
+import numpy as np
+import pytest
+
+from rsar_builder.errors import SourceError
+from rsar_builder.ingest import ingest, ingest_path
+from rsar_builder.ingest.splits import stable_split
+from rsar_builder.workspace.inventory import read_images, read_labels, read_set_aside
+
+BOX = [10, 20, 40, 20]
+TILTED = [50, 10, 90, 40, 84, 48, 44, 18]  # 50 × 10, turned by atan(3/4)
+UPRIGHT = [10, 20, 50, 20, 50, 40, 10, 40]
+YOLO_BOX = "0 0.15 0.3 0.2 0.2"
+
+
+def splits(workspace):
+    return {image.name: image.split for image in read_images(workspace).values()}
+
+
+def dota(*outlines):
+    return "".join(f"{' '.join(map(str, outline))} ship 0\n" for outline in outlines)
+
+
+@pytest.mark.parametrize(
+    ("sample", "kind", "images", "boxes", "rotated"),
+    [
+        ("ssdd-voc", "voc", 4, 8, 0),
+        ("ssdd-rotated-voc", "voc", 4, 8, 8),
+        ("ssdd-coco", "coco", 4, 8, 0),
+        ("ssdd-yolo", "yolo", 4, 8, 0),
+        ("sar-ship-dataset", "voc", 6, 42, 0),
+        ("ls-ssdd", "voc", 10, 2, 0),
+        ("sar-aircraft", "voc", 9, 26, 0),
+        ("hrsid-roboflow", "yolo", 4, 6, 0),
+        ("dota", "dota", 1, 64, 64),
+    ],
+)
+def test_published_samples_give_their_counts(workspace, real_data, sample, kind, images, boxes, rotated):
+    (found,) = ingest_path(workspace, real_data / "samples" / sample).sources
+    assert (found.format, found.images, found.boxes, found.rotated) == (kind, images, boxes, rotated)
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "text"),
+    [
+        ("yolo", "labels/a.txt", YOLO_BOX),
+        ("yolo", "labels/A.PNG.TXT", "0 .05 .2 .25 .2 .25 .4 .05 .4"),
+        ("yolo", "labels/a.txt", "0 .05 .3 .15 .2 .25 .3 .2 .35 .15 .4"),
+        ("dota", "labelTxt/a.txt", dota(UPRIGHT)),
+        ("csv", "boxes.csv", "File name;X min;Y min;X max;Y max;Class\nC:\\my\\A.png;10,0;20;50;40;ship"),
+    ],
+)
+def test_every_format_gives_the_same_horizontal_box(workspace, source, kind, name, text):
+    source.image("images/a.png")
+    source.write(name, text)
+    source.write("README.txt", "Ships, as seen by radar in 2019.")
+    assert ingest_path(workspace, source.path).sources[0].format == kind
+    labels = read_labels(workspace)
+    assert labels.horizontal.tolist() == [[10, 20, 50, 40]]
+    assert labels.arrived_horizontal.all()
+
+
+def test_a_rotated_source_keeps_its_upright_boxes_too(workspace, source):
+    source.image("a.png")
+    source.write("a.txt", dota(TILTED, UPRIGHT))
+    ingest_path(workspace, source.path)
+    labels = read_labels(workspace)
+    assert labels.origin.tolist() == ["source", "source"]
+    np.testing.assert_allclose(
+        labels.boxes, [[67, 29, 50, 10, np.arctan2(3, 4)], [30, 30, 40, 20, 0]], atol=1e-9
+    )
+
+
+def test_one_slip_does_not_make_a_horizontal_source_rotated(workspace, source):
+    source.image("a.png")
+    source.write("a.txt", dota(TILTED, *[np.add(UPRIGHT, [shift, 0] * 4) for shift in range(99)]))
+    assert ingest_path(workspace, source.path).sources[0].rotated == 1
+
+
+def test_yolo_corners_are_scaled_before_the_rectangle_is_fitted(workspace, source):
+    source.image("a.png")
+    source.write("a.txt", "0 " + " ".join(map(str, np.divide(TILTED, [200, 100] * 4))))
+    ingest_path(workspace, source.path)
+    np.testing.assert_allclose(read_labels(workspace).boxes, [[67, 29, 50, 10, np.arctan2(3, 4)]])
+
+
+def test_polygons_are_horizontal_until_asked_but_a_tilted_rectangle_is_not(workspace, source, configure):
+    source.image("a.png")
+    pentagon, diamond = [*TILTED[:2], 70, 25, *TILTED[2:]], [10, 30, 30, 20, 50, 30, 30, 40]
+    outlines = [pentagon, pentagon, pentagon, pentagon, TILTED, diamond, UPRIGHT]
+    source.coco("all.json", {"a.png": [{"segmentation": [outline]} for outline in outlines]})
+    ingest_path(workspace, source.path)
+    assert read_labels(workspace).arrived_horizontal.tolist() == [True] * 4 + [False, True, True]
+    configure('polygons = "rotated"')
+    ingest(workspace)
+    np.testing.assert_allclose(read_labels(workspace).boxes[0], [67, 29, 50, 10, np.arctan2(3, 4)], atol=1e-3)
+
+
+@pytest.mark.parametrize("given", ["", "Annotations", "Annotations/val.json"])
+def test_images_are_found_from_a_label_file_or_folder(workspace, source, given):
+    for split in "train", "val":
+        source.image(f"JPEGImages/{split}/1.png")
+    source.coco("Annotations/val.json", {"1.png": [BOX]})
+    ingest_path(workspace, source.path / given)
+    assert splits(workspace) == {"JPEGImages/val/1.png": "val"}
+
+
+def test_one_stem_in_two_split_folders_gets_each_its_own_labels(workspace, source):
+    for split, text in ("train", YOLO_BOX), ("valid", f"{YOLO_BOX}\n0 .5 .5 .1 .1"):
+        source.image(f"{split}/images/1.png")
+        source.write(f"{split}/labels/1.txt", text)
+    source.write("data.yaml", "names: [no]\ntrain: ../nowhere")
+    ingest_path(workspace, source.path)
+    labels = read_labels(workspace)
+    assert labels.split.tolist() == ["train", "val", "val"]
+    assert set(labels.classes) == {"no"}
+    assert [image.stem for image in read_images(workspace).values()] == ["1", "ships_1"]
+
+
+@pytest.mark.parametrize("given", ["", "Annotations"])
+def test_image_sets_give_the_splits(workspace, source, given):
+    for stem in "abcd":
+        source.image(f"JPEGImages/{stem}.png")
+        source.voc(f"Annotations/{stem}.xml", (10, 20, 50, 40))
+    lists = {
+        "Main/trainval": "a\nb",
+        "Main/train": "a",
+        "Main/val": "b",
+        "Main/ship_test": "c -1",
+        "Layout/test": "a",
+    }
+    for name, text in lists.items():
+        source.write(f"ImageSets/{name}.txt", text)
+    (found,) = ingest_path(workspace, source.path / given).sources
+    assert list(splits(workspace).values()) == ["train", "val", "test", "train"]
+    assert "1 images are in none" in found.notes[0]
+
+
+def test_a_list_of_paths_tells_one_stem_in_two_folders_apart(workspace, source):
+    for split in "train", "test":
+        source.labelled(f"{split}/1")
+        source.write(f"{split}.txt", f"./{split}/1.png")
+    ingest_path(workspace, source.path)
+    assert splits(workspace) == {"test/1.png": "test", "train/1.png": "train"}
+
+
+def test_files_that_repeat_an_image_add_nothing_and_test_wins(workspace, source):
+    for stem in "ab":
+        source.image(f"images/{stem}.png")
+    source.coco("train_test2017.json", {"a.png": [BOX], "b.png": [BOX]})
+    source.coco("train2017.json", {"a.png": [BOX], "b.png": [BOX]})
+    source.coco("test2017.json", {"b.png": [BOX]})
+    assert ingest_path(workspace, source.path).sources[0].boxes == 2
+    assert splits(workspace) == {"images/a.png": "train", "images/b.png": "test"}
+
+
+def test_two_ways_of_labelling_are_not_guessed_between(workspace, source):
+    source.image("a.png")
+    source.coco("first.json", {"a.png": [BOX]})
+    source.coco("second.json", {"a.png": [[11, 21, 30, 10]]})
+    with pytest.raises(SourceError, match=r"first\.json and second\.json. Pass the one"):
+        ingest_path(workspace, source.path)
+
+
+def test_of_two_formats_the_fuller_is_read_and_the_other_named(workspace, source):
+    source.labelled("a")
+    source.image("b.png")
+    for stem in "ab":
+        source.write(f"{stem}.txt", YOLO_BOX)
+    (found,) = ingest_path(workspace, source.path).sources
+    assert (found.format, found.images) == ("yolo", 2)
+    assert "--format voc" in found.notes[0]
+    assert ingest_path(workspace, source.path, format="voc").sources[0].images == 1
+
+
+def test_a_spreadsheet_may_drop_a_names_zeros(workspace, source):
+    source.image("000012.png")
+    source.write("boxes.csv", "image,x,y,w,h\n12,10,20,40,20")
+    result = ingest_path(workspace, source.path)
+    assert (result.sources[0].boxes, result.strays[0].why) == (1, "has no name in the source")
+
+
+def test_a_workspace_inside_its_source_does_not_read_its_own_files(tmp_path, source, rsar):
+    source.labelled("a")
+    rsar("ingest", source.path, "-w", source.path)
+    source.labelled("releases/0.1.0/train/b")
+    source.write("__MACOSX/._a.xml", "junk")
+    assert "unchanged" in rsar("ingest", "-w", source.path).stdout
+
+
+def test_only_yolo_takes_an_image_without_labels_for_background(workspace, source):
+    for name in "train/a", "train/empty", "train/other", "test/withheld":
+        source.image(f"images/{name}.png")
+    source.write("labels/train/a.txt", YOLO_BOX)
+    source.write("labels/train/other.json", "{}")
+    ingest_path(workspace, source.path)
+    assert list(splits(workspace)) == ["images/train/a.png", "images/train/empty.png"]
+    assert [each.reason for each in read_set_aside(workspace)] == ["no labels"] * 2
+
+
+def test_the_stable_split_is_eight_to_one_to_one_and_keeps_a_scenes_tiles_together():
+    drawn = [stable_split(f"{number:06}.jpg") for number in range(5000)]
+    assert [drawn.count(split) / 5000 for split in ("train", "val", "test")] == pytest.approx(
+        [0.8, 0.1, 0.1], abs=0.02
+    )
+    for scene in range(30):
+        tiles = [f"P{scene}_{x}_{x + 800}_0_800.jpg" for x in range(0, 6000, 600)]
+        assert len(set(map(stable_split, tiles))) == 1
