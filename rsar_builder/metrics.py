@@ -13,13 +13,14 @@ from scipy.sparse.csgraph import connected_components
 
 from rsar_builder.geometry.boxes import Flags, Floats, Integers, Names, wrap
 from rsar_builder.geometry.overlap import polygon_iou
+from rsar_builder.images.parallel import map_ahead
 
 AP_THRESHOLDS = np.arange(50, 100, 5) / 100
 """The IoUs at which AP is taken. AP50 is the first, AP75 the sixth, and mAP their mean."""
 
 # As VOC's and mmrotate's code spell them: 0.3, 0.6 and 0.7 come out a hair above, which moves AP.
 _RECALLS = np.arange(0, 1.001, 0.1)
-_PAIRS_AT_ONCE = 20_000
+_PAIRS_AT_ONCE = 1_000  # for each thread: shapely releases the GIL
 
 
 @dataclass(frozen=True)
@@ -70,13 +71,13 @@ class Boxes:
         longer = sides[np.arange(len(self)), np.linalg.norm(sides, axis=2).argmax(1)]
         return wrap(np.arctan2(longer[:, 1], longer[:, 0]))
 
-    def shapes(self, rows: Integers | slice = slice(None)) -> Names:
+    def shapes(self, rows: Integers) -> Names:
         return np.asarray(shapely.convex_hull(shapely.linestrings(self.corners[rows])), object)
 
 
 @dataclass(frozen=True)
 class Quality:
-    """Of some true boxes, of which one with no label scores 0. A figure that has no boxes is NaN."""
+    """Of some true boxes, of which one with no label scores 0."""
 
     boxes: int
     mean_iou: float
@@ -84,7 +85,7 @@ class Quality:
     """The share at 0.5 IoU or more."""
     iou_75: float
     median_angle_error: float
-    """In degrees, over the true boxes that have a label."""
+    """In degrees, over the true boxes that have a label; NaN if none has."""
 
 
 @dataclass(frozen=True)
@@ -108,8 +109,8 @@ class Pairing:
 
     def quality(self, rows: Flags | slice = slice(None)) -> Quality:
         iou, errors = self.iou[rows], self.angle_error[rows][self.partner[rows] >= 0]
-        means = [float(each.mean()) if len(iou) else np.nan for each in (iou, iou >= 0.5, iou >= 0.75)]
-        return Quality(len(iou), *means, float(np.median(errors)) if len(errors) else np.nan)
+        mean, half, most = (float(each.mean()) for each in (iou, iou >= 0.5, iou >= 0.75))
+        return Quality(len(iou), mean, half, most, float(np.median(errors)) if len(errors) else np.nan)
 
 
 class Overlaps:
@@ -118,10 +119,12 @@ class Overlaps:
     def __init__(self, truth: Boxes, labels: Boxes) -> None:
         self.truth, self.labels = truth, labels
         true_rows, label_rows = _nearby(truth, labels)
-        iou = np.zeros(len(true_rows))
-        for start in range(0, len(iou), _PAIRS_AT_ONCE):
-            part = slice(start, start + _PAIRS_AT_ONCE)
-            iou[part] = polygon_iou(truth.shapes(true_rows[part]), labels.shapes(label_rows[part]))
+
+        def iou_of(pairs: Integers) -> Floats:
+            return polygon_iou(truth.shapes(true_rows[pairs]), labels.shapes(label_rows[pairs]))
+
+        parts = np.array_split(np.arange(len(true_rows)), len(true_rows) // _PAIRS_AT_ONCE + 1)
+        iou = np.concatenate(list(map_ahead(iou_of, parts, batch=1)))
         self._true_rows, self._label_rows, self._iou = true_rows[iou > 0], label_rows[iou > 0], iou[iou > 0]
 
     def pair_up(self) -> Pairing:
@@ -169,7 +172,7 @@ def _nearby(truth: Boxes, labels: Boxes) -> tuple[Integers, Integers]:
     """Rows of the pairs on one image whose envelopes meet. One tree serves all images, laid in a row."""
     span = 1 + np.ptp(np.r_[0, truth.envelopes.ravel(), labels.envelopes.ravel()])
     first, second = (
-        shapely.box(*(boxes.envelopes + np.outer(boxes.image, (span, 0, span, 0))).T)
+        np.asarray(shapely.box(*(boxes.envelopes + np.outer(boxes.image, (span, 0, span, 0))).T))
         for boxes in (truth, labels)
     )
     rows, columns = shapely.STRtree(second).query(first)

@@ -128,13 +128,8 @@ def evaluate(
         by_size=compare(_by_range(np.sqrt(sides.prod(1)), _SIZES, " px")),
         by_angle=compare(_by_range(np.degrees(np.abs(wrap(2 * expected.headings))) / 2, _TILTS, "°")),
         worst=[
-            WorstCase(
-                stems[expected.image[row]],
-                expected.classes[row],
-                *expected.corners[row].mean(0).round(1).tolist(),
-                iou=float(pairing.iou[row]),
-            )
-            for row in worst
+            WorstCase(stems[expected.image[row]], expected.classes[row], x, y, float(pairing.iou[row]))
+            for row, (x, y) in zip(worst, expected.corners[worst].mean(1).round(1).tolist(), strict=True)
         ],
         picture=picture,
         notes=notes,

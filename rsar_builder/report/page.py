@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import jinja2
 import numpy as np
@@ -14,11 +15,13 @@ from rsar_builder import __version__, drawing
 from rsar_builder.errors import ConfigError
 from rsar_builder.files import replacing
 from rsar_builder.formats.manifest import is_release
-from rsar_builder.metrics import Comparison
 from rsar_builder.report import facts, galleries, tables
 from rsar_builder.snapshot import check_output, first_sightings
 from rsar_builder.workspace import Workspace
 from rsar_builder.workspace.folder import CONFIG_NAME
+
+if TYPE_CHECKING:
+    from rsar_builder.metrics import Comparison
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Reported:
 
 
 def report(
-    folder: str | PathLike[str], output: Path | None = None, scores: Sequence[Comparison] = ()
+    folder: str | PathLike[str], output: Path | None = None, scores: Sequence["Comparison"] = ()
 ) -> Reported:
     """Writes the page about the workspace or the release in `folder`.
 

@@ -24,4 +24,6 @@ def smooth_noise(rng: Generator, shape: tuple[int, ...], cells: tuple[float, flo
 
 def mottle(rng: Generator, shape: tuple[int, ...], grain: float, spread: float) -> Power:
     """A log-normal factor in patches of `grain` pixels."""
-    return np.exp(np.float32(spread) * smooth_noise(rng, shape, (shape[0] / grain, shape[1] / grain)))
+    return np.asarray(
+        np.exp(spread * smooth_noise(rng, shape, (shape[0] / grain, shape[1] / grain))), np.float32
+    )

@@ -32,7 +32,7 @@ def _roughen(rng: Generator, echo: Power, sensor: Sensor, width: float) -> Power
     grain = max(width * rng.uniform(0.1, 0.5), 2)
     cells = echo.shape[0] / grain, echo.shape[1] / grain
     fray = min(width, 30) * rng.uniform(0.02, 0.11)
-    y, x = np.indices(echo.shape, np.float32)
+    x, y = np.meshgrid(*(np.arange(side, dtype=np.float32) for side in echo.shape[::-1]))
     x += fray * smooth_noise(rng, echo.shape, cells)
     y += fray * smooth_noise(rng, echo.shape, cells)
     echo = np.asarray(cv2.remap(echo, x, y, cv2.INTER_LINEAR), np.float32)
@@ -65,7 +65,10 @@ def paint_object(rng: Generator, power: Power, sensor: Sensor, placed: Placed) -
     # OpenCV puts a pixel's centre at its index, half a pixel from our continuous coordinates.
     shift = centre - (x0 + 0.5, y0 + 0.5) - axes @ ((columns - 1) / 2, (rows - 1) / 2)
     drawn = cv2.warpAffine(sprite, np.column_stack([axes, shift]), (x1 - x0, y1 - y0))
-    echo, covered = _roughen(rng, drawn[..., 0].copy(), sensor, min(body[1], body[0] / 3)), drawn[..., 1]
+    echo, covered = (
+        _roughen(rng, drawn[..., 0].astype(np.float32), sensor, min(body[1], body[0] / 3)),
+        drawn[..., 1],
+    )
 
     points = centre + turn(look.glints[:, :2] * body / 2, heading) - (x0, y0)
     seen = ((points >= 0) & (points < echo.shape[::-1])).all(1)

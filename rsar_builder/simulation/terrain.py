@@ -25,7 +25,7 @@ class Coast:
     def inland(self, x: Floats | Power, y: Floats | Power) -> Floats | Power:
         """Distance from the shore: negative at sea."""
         x0, y0 = self.point.tolist()
-        return (y - y0) * math.cos(self.angle) - (x - x0) * math.sin(self.angle)
+        return np.asarray((y - y0) * math.cos(self.angle) - (x - x0) * math.sin(self.angle))
 
 
 def fill_box(power: Power, box: Floats | list[float], level: float) -> None:

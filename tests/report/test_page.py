@@ -154,7 +154,8 @@ def test_the_page_stays_small_for_250_000_boxes_in_500_classes(workspace, show):
     with workspace.transaction() as database:
         database.execute(
             "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 250000)"
-            " INSERT INTO objects (image_id, class, x0, y0, x1, y1, cx, cy, w, h, theta, origin, expected_iou)"
+            " INSERT INTO objects"
+            " (image_id, class, x0, y0, x1, y1, cx, cy, w, h, theta, origin, expected_iou)"
             " SELECT 1 + i % 4, 'class ' || (i % 500), 60, 60, 190, 190, 125, 125, 40 + i % 90,"
             " 5 + i % 31, i % 157 / 100.0, 'pseudo_label', i % 1000 / 1000.0 FROM n"
         )
