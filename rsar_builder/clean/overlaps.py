@@ -6,7 +6,7 @@ Otherwise the image in the lower split is dropped.
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from itertools import product
+from itertools import chain, product
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,6 +15,7 @@ from rsar_builder.clean.copies import Copies
 from rsar_builder.clean.pairs import Pairs
 from rsar_builder.clean.plan import Panel, Plan
 from rsar_builder.config.section import SPLITS, Split
+from rsar_builder.images.parallel import map_ahead
 from rsar_builder.progress import track
 
 
@@ -69,13 +70,13 @@ def _regroup(plan: Plan, pairs: Pairs, links: Links) -> None:
 
     # Pixels are compared only in the groups that would cross a split.
     doubtful = [
-        key
+        group
         for group in _connected(sorted(free), links, lambda _: True)
         if len({plan.split(link.other) for key in group for link in links[key]} | {plan.split(group[0])}) > 1
-        for key in group
     ]
+    confirmed = map_ahead(lambda group: list(_connected(group, links, holds)), doubtful, batch=4)
     unanchored = []
-    for group in _connected(doubtful, links, holds):
+    for group in chain.from_iterable(track(confirmed, "Grouping overlaps", len(doubtful))):
         outward = [link for key in group for link in links[key] if plan.is_settled(link.other)]
         # The lowest split, so that no settled image is ever dropped for the group's sake.
         anchor = next(filter(holds, sorted(outward, key=lambda link: plan.rank(link.other))), None)
@@ -89,7 +90,7 @@ def _regroup(plan: Plan, pairs: Pairs, links: Links) -> None:
 def _connected(images: list[int], links: Links, holds: Callable[[Link], bool]) -> Iterator[list[int]]:
     """The groups that links join, trying no link between two images already joined."""
     waiting = set(images)
-    for start in track(images, "Grouping overlaps"):
+    for start in images:
         if start not in waiting:
             continue
         waiting.remove(start)

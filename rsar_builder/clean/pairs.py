@@ -24,6 +24,8 @@ from rsar_builder.workspace.matches import (
 
 _CLUES: tuple[Clue, ...] = get_args(Clue)
 _UNKNOWN = -1
+# More than `find_leaks` has. That searches what is left after cleaning, where fewer images are in the way.
+_PATIENCE = 5
 
 
 def search_new_images(workspace: Workspace, images: Mapping[int, Image]) -> None:
@@ -43,7 +45,7 @@ def search_new_images(workspace: Workspace, images: Mapping[int, Image]) -> None
     distinct = list(by_content.values())
     fingerprints = Fingerprints.parse(read_fingerprints(workspace, (image.id for image in distinct)))
     new = np.array([image.id in unsearched for image in distinct])
-    matches = find_candidates([image.file for image in distinct], fingerprints, new)
+    matches = find_candidates([image.file for image in distinct], fingerprints, new, _PATIENCE)
     plain = dict(zip(by_content, fingerprints.plain.tolist(), strict=True))
     store_search(
         workspace,

@@ -18,11 +18,10 @@ from numpy.typing import NDArray
 
 from rsar_builder.geometry.boxes import Flags
 from rsar_builder.images.info import ImageFile
-from rsar_builder.images.scene import Pixels, open_scene
+from rsar_builder.images.scene import Pixels, open_scene, overview
 
 FORMAT = 1
 OUTLINE_SIDE = 32
-OVERVIEW_SIDE = 4096
 
 _HEADER = np.dtype(
     [("format", "u1"), ("plain", "?"), ("size", "<u4", 2), ("outline", "u1", OUTLINE_SIDE**2 // 8)]
@@ -56,10 +55,8 @@ def fingerprint(grey: Pixels) -> bytes:
 
 
 def fingerprint_file(file: ImageFile) -> bytes:
-    shrink = min(OVERVIEW_SIDE / max(file.width, file.height), 1)
-    size = math.ceil(file.width * shrink), math.ceil(file.height * shrink)
     with open_scene(file) as scene:
-        return fingerprint(scene.read(0, 0, file.width, file.height, size))
+        return fingerprint(overview(scene))
 
 
 @dataclass(frozen=True)
@@ -88,9 +85,8 @@ class Fingerprints:
             counts.append((len(each) - _HEADER.itemsize) // _LANDMARK.itemsize)
         headers, landmarks = np.frombuffer(heads, _HEADER), np.frombuffer(tails, _LANDMARK)
         owners = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
-        return cls(
-            headers["plain"], headers["size"], headers["outline"], landmarks["code"], landmarks["at"], owners
-        )
+        codes, places = np.ascontiguousarray(landmarks["code"]), np.ascontiguousarray(landmarks["at"])
+        return cls(headers["plain"], headers["size"], headers["outline"], codes, places, owners)
 
 
 def _thumbnail(sums: NDArray[Any]) -> NDArray[Any]:

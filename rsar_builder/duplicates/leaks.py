@@ -19,7 +19,9 @@ def find_leaks(
     """Pairs of `files` in different `splits` that are copies or overlap, each confirmed on the pixels."""
     if fingerprints is None:
         fingerprints = track(map_ahead(fingerprint_file, files), "Fingerprinting", len(files))
-    candidates = find_candidates(files, Fingerprints.parse(fingerprints), np.ones(len(files), bool))
+    candidates = find_candidates(
+        files, Fingerprints.parse(fingerprints), np.ones(len(files), bool), patience=2
+    )
     across = [match for match in candidates if splits[match.first] != splits[match.second]]
     across.sort(key=lambda match: (match.first, match.second, match.kind))
     scenes = Scenes()

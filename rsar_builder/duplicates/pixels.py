@@ -15,10 +15,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from rsar_builder.duplicates.fingerprints import OVERVIEW_SIDE
 from rsar_builder.duplicates.matches import NARROWEST_MATCH, Match, orient
 from rsar_builder.images.info import ImageFile
-from rsar_builder.images.scene import DecodedScene, Pixels, Scene, open_scene
+from rsar_builder.images.scene import OVERVIEW_SIDE, DecodedScene, Pixels, Scene, open_scene
 
 # A shared part is compared in windows, whole up to 4,096 px a side and by a spread of windows beyond.
 _WINDOW, _WINDOWS_ACROSS = 1024, 4
@@ -33,6 +32,7 @@ _LEAST_CORRELATION = 0.3
 # A spot differs if it is off by this many times the mean difference, kept within these grey levels.
 # Lower tells a fainter extra ship; higher accepts rougher resizing.
 _SPOT_FACTOR, _SPOT_LIMITS = 14, (20, 80)
+_ALIASING = 1.4  # resizing without averaging can brighten a point scatterer by this much
 _GAIN_LIMITS = 2 / 3, 3 / 2
 
 
@@ -140,4 +140,4 @@ def _stands_out(one: NDArray[Any], other: NDArray[Any]) -> bool:
     limit = np.clip(_SPOT_FACTOR * cv2.norm(one, other, cv2.NORM_L1) / one.size, *_SPOT_LIMITS)
     # Resizing may shift an edge by a pixel or two, so a spot must be brighter than all that is so near it.
     near = np.ones((5, 5), np.uint8)
-    return bool(max((one - cv2.dilate(other, near)).max(), (other - cv2.dilate(one, near)).max()) > limit)
+    return any((a - _ALIASING * cv2.dilate(b, near)).max() > limit for a, b in ((one, other), (other, one)))

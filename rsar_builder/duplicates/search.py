@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from rsar_builder.duplicates.codes import near_codes
+from rsar_builder.duplicates.codes import differing_bits, near_codes
 from rsar_builder.duplicates.fingerprints import OUTLINE_SIDE, Fingerprints
 from rsar_builder.duplicates.matches import NARROWEST_MATCH, Box, Clue, Match
 from rsar_builder.geometry.boxes import Flags, Floats, Integers
@@ -21,14 +21,20 @@ _COPIES_TRIED = 3
 _LANDMARK_BITS, _LONE_LANDMARK_BITS = 32, 22
 # A stack of dates over one port would otherwise pair every date with every other.
 _FOOTPRINTS_TRIED = 32
+_BATCHES_HELD = 1000  # before repeated pairs are weeded out
 
 _ORDER = np.argsort(np.arange(OUTLINE_SIDE**2) * 397 % OUTLINE_SIDE**2)  # mixes the frequencies in each word
 
 
-def find_candidates(files: Sequence[ImageFile], fingerprints: Fingerprints, new: Flags) -> list[Match]:
-    """The likely pairs that have at least one `new` (N,) image, with the lower index first."""
+def find_candidates(
+    files: Sequence[ImageFile], fingerprints: Fingerprints, new: Flags, patience: int
+) -> list[Match]:
+    """The likely pairs that have at least one `new` (N,) image, with the lower index first.
+
+    More `patience` finds slightly more faint overlaps, in proportionally more time.
+    """
     sizes = np.array([(file.width, file.height) for file in files]).reshape(-1, 2)
-    by_landmarks = list(_by_landmarks(fingerprints, sizes, new))
+    by_landmarks = _by_landmarks(fingerprints, sizes, new, patience)
     return [*_by_outline(fingerprints, sizes, new), *by_landmarks, *_by_georeference(files, sizes, new)]
 
 
@@ -37,7 +43,7 @@ def _by_outline(fingerprints: Fingerprints, sizes: Integers, new: Flags) -> Iter
     codes, found = _outline_codes(fingerprints.outlines, 0), [np.empty((0, 4), np.int64)]
     for orientation in range(8):
         queries = _outline_codes(fingerprints.outlines[asking], orientation)
-        for rows, others, bits in near_codes(queries, codes, _OUTLINE_BITS, reach=2):
+        for rows, others, bits in near_codes(queries, codes, _OUTLINE_BITS, patience=2):
             batch = np.column_stack([asking[rows], bits, others, np.full(len(rows), orientation)])
             found.append(batch[asking[rows] != others])
         found = [_nearest_few(np.concatenate(found))]
@@ -70,16 +76,18 @@ def _outline_codes(outlines: Pixels, orientation: int) -> NDArray[np.uint32]:
     return codes.view("<u4")
 
 
-def _by_landmarks(fingerprints: Fingerprints, sizes: Integers, new: Flags) -> Iterator[Match]:
+def _by_landmarks(fingerprints: Fingerprints, sizes: Integers, new: Flags, patience: int) -> Iterator[Match]:
     owners, codes = fingerprints.owners, fingerprints.codes
     asking = np.flatnonzero(new[owners]).astype(np.int32)
     queries = codes if len(asking) == len(codes) else codes[asking]
     found = [np.empty(0, np.int64)]
-    for rows, others, _ in near_codes(queries, codes, _LANDMARK_BITS, reach=2):
+    for rows, others, _ in near_codes(queries, codes, _LANDMARK_BITS, patience):
         low, high = np.minimum(asking[rows], others), np.maximum(asking[rows], others)
         found.append((low << 32 | high)[owners[low] != owners[high]])
-    low, high = np.divmod(np.unique(np.concatenate(found)), 1 << 32)
-    bits = np.bitwise_count(codes[low] ^ codes[high]).sum(1)
+        if len(found) > _BATCHES_HELD:
+            found = [_distinct(found)]
+    low, high = np.divmod(_distinct(found), 1 << 32)
+    bits = differing_bits(codes[low], codes[high])
     shifts = fingerprints.places[low].astype(np.int32) - fingerprints.places[high]
 
     # Each pair of landmarks votes for where one image lies on the other.
@@ -97,6 +105,13 @@ def _by_landmarks(fingerprints: Fingerprints, sizes: Integers, new: Flags) -> It
         start = shifts[row] * scales[0]
         stop = start + fingerprints.sizes[second] * scales[0]
         yield from _overlap(first, second, "landmarks", start, stop, sizes)
+
+
+def _distinct(batches: list[Integers]) -> Integers:
+    """`np.unique`, whose hashing is many times slower than a sort on millions of values."""
+    values = np.concatenate(batches)
+    values.sort()
+    return values[np.diff(values, prepend=-1) != 0]
 
 
 def _by_georeference(files: Sequence[ImageFile], sizes: Integers, new: Flags) -> Iterator[Match]:
