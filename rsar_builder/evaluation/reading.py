@@ -22,6 +22,8 @@ from rsar_builder.workspace import Workspace
 from rsar_builder.workspace.folder import CONFIG_NAME
 from rsar_builder.workspace.inventory import PEOPLES_ORIGINS, UNLABELLED
 
+_FARTHEST = 10**7
+
 View = tuple[ImageFile, tuple[int, int]]
 """An image, and where its top-left corner lies in the scene that the truth speaks of."""
 
@@ -117,6 +119,8 @@ def _read_dota(folder: Path, wanted: set[str] | None) -> Truth:
         _as_words(shape.class_name for shape in shapes),
         difficult=[shape.difficult for shape in shapes],
     )
+    if (far := boxes.image[np.abs(boxes.corners).max((1, 2)) > _FARTHEST]).size:
+        raise FormatError(f"{files[far[0]].file} has a coordinate beyond ±{_FARTHEST:,} pixels. Correct it.")
     return Truth(stems, boxes)
 
 

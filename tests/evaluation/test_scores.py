@@ -147,6 +147,7 @@ def test_a_list_may_hold_file_names_and_be_saved_on_windows(built, tmp_path):
     [
         ({"labels/b.txt": ""}, "must have its image's stem"),
         ({"labels/a.txt": "1 2 3 ship\n"}, "a.txt, line 1"),
+        ({"labels/a.txt": "0 0 1e308 0 1e308 1 0 1 ship\n"}, "a.txt has a coordinate beyond"),
         ({"labels/a.json": ""}, "no DOTA text files"),
         ({"labels/1/annfiles/a.txt": "", "labels/2/annfiles/a.txt": ""}, "label the same image"),
     ],
