@@ -27,8 +27,9 @@ _BLOCK = 32
 # Detail is clipped at this many grey levels, so that sea counts as much as a ship.
 _DETAIL_CLIP = 3.0
 _FLAT_VARIANCE = 0.05
+_KEPT_VARIANCE = 0.4  # a block with less of the other image's detail than this has been flattened
 # Unrelated speckle correlates at 0 ± 0.05, and a dark sea saved at JPEG quality 30 at about 0.4.
-_LEAST_CORRELATION = 0.3
+_LEAST_CORRELATION, _FAINT_CORRELATION = 0.3, 0.15
 # A spot differs if it is off by this many times the mean difference, kept within these grey levels.
 # Lower tells a fainter extra ship; higher accepts rougher resizing.
 _SPOT_FACTOR, _SPOT_LIMITS = 14, (20, 80)
@@ -91,35 +92,39 @@ def _whole_pixels(corners: NDArray[Any]) -> tuple[int, int, int, int]:
 
 def _is_overlap(windows: Iterator[list[Pixels]]) -> bool:
     """Whether most blocks share their detail. A watermark that both carry agrees in a few only."""
-    correlations = []
-    for window in windows:
-        shared, one, other = _block_moments(window)
-        detailed = np.maximum(one, other) > _FLAT_VARIANCE
-        correlations += (shared[detailed] / np.sqrt(one * other + 1e-6)[detailed]).tolist()
-    return bool(correlations and np.median(correlations) >= _LEAST_CORRELATION)
+    shared, one, other = np.hstack([np.empty((3, 0)), *map(_block_moments, windows)])
+    correlations = (shared / np.sqrt(one * other + 1e-6))[np.maximum(one, other) > _FLAT_VARIANCE]
+    return bool(len(correlations) and np.median(correlations) >= _LEAST_CORRELATION)
 
 
 def _is_copy(windows: Iterator[list[Pixels]]) -> bool:
-    """Whether the detail agrees as a whole, and no spot, such as a ship, is in one image only."""
-    moments = np.zeros(3)
+    """Whether the detail agrees all over, and no spot, such as a ship, is in one image only."""
+    blocks: list[NDArray[Any]] = [np.empty((3, 0))]
     for window in windows:
         if _has_differing_spot(window):
             return False
-        moments += [each.sum() for each in _block_moments(window)]
-    shared, one, other = moments
-    return bool(max(one, other) > _FLAT_VARIANCE and shared > _LEAST_CORRELATION * math.sqrt(one * other))
+        blocks.append(_block_moments(window))
+    shared, one, other = np.hstack(blocks)
+    # Hard compression flattens a dark sea, and then only the rest can speak.
+    kept = np.minimum(one, other) > np.maximum(_KEPT_VARIANCE * np.maximum(one, other), _FLAT_VARIANCE)
+    if not kept.any() or shared.sum() < _FAINT_CORRELATION * math.sqrt(one.sum() * other.sum()):
+        return False
+    correlations = shared[kept] / np.sqrt(one * other)[kept]
+    worst_tenth, median = np.percentile(correlations, [10, 50])
+    return bool(worst_tenth >= _FAINT_CORRELATION and median >= _LEAST_CORRELATION)
 
 
-def _block_moments(window: Sequence[Pixels]) -> list[NDArray[Any]]:
-    """Each block's mean product of the two images' detail, and its mean squares."""
+def _block_moments(window: Sequence[Pixels]) -> NDArray[Any]:
+    """(3, blocks): the mean product of the two images' detail, and its mean square in each."""
     one, other = (_detail(pixels) for pixels in window)
     down, across = (max(side // _BLOCK, 1) for side in one.shape)
     # A whole number of pixels to a block takes OpenCV's fast path.
     whole = np.s_[: one.shape[0] // down * down, : one.shape[1] // across * across]
-    return [
+    means = [
         cv2.resize(a[whole] * b[whole], (across, down), interpolation=cv2.INTER_AREA)
         for a, b in ((one, other), (one, one), (other, other))
     ]
+    return np.reshape(means, (3, -1))
 
 
 def _detail(pixels: Pixels) -> NDArray[Any]:
