@@ -178,7 +178,8 @@ def show_status(result: "Outlook") -> None:
     if result.pace:
         paces = ", ".join(f"{_KINDS[kind]} {seconds:.1f}" for kind, seconds in result.pace.items())
         click.echo(
-            f"Annotators: {progress.annotators}, for {_duration(progress.seconds)}. Seconds an object: {paces}."
+            f"Annotators: {progress.annotators}, for {_duration(progress.seconds)} in all. "
+            f"Seconds an object: {paces}."
         )
     _show_disputes(result.disputes)
     if result.need:
@@ -208,9 +209,7 @@ def _show_quality(audit: "Estimate | None", need: "Need") -> None:
         )
     if need.objects:
         time = f", or {_duration(need.seconds)} at this pace" if need.seconds else ""
-        click.echo(
-            f"For the unreviewed rest to reach {need.target}, review about {need.objects:,} more objects{time}."
-        )
+        click.echo(f"For the rest to reach {need.target}, review about {need.objects:,} more objects{time}.")
     else:
         click.echo(f"That meets the target of {need.target}.")
 

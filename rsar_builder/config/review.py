@@ -4,7 +4,6 @@ from pydantic import Field
 
 from rsar_builder.config.section import Section, Split
 
-
 SERVER_URL = r"^https?://[^\s@?#/]+(/[^\s?#]*)?$"  # with no room for a password or a token
 
 

@@ -129,7 +129,9 @@ class _Reading:
             known: Known | None = review_decisions.read_object(self.workspace, subject.object_id)
             known = known and replace(known, revision=subject.revision)
         else:
-            known = self._find_or_add(cell, box, region.class_name or (subject and subject.class_name))
+            known = self._find_or_add(
+                cell, box, region.class_name or (subject.class_name if subject else None)
+            )
             self.detection = known if subject else self.detection
         if known is None:
             self.unusable += 1
@@ -153,7 +155,7 @@ class _Reading:
         )
 
     def _find_or_add(self, cell: Cell, box: Box, class_name: str | None) -> Known | None:
-        """The object that a new box is drawn around. None if it repeats one, lacks a class or is off the image."""
+        """The object inside a new box. None if the box repeats one, lacks a class or is off the image."""
         if (before := self.drawn.get(box)) and before.object_id not in self._kept:
             return replace(
                 review_decisions.read_object(self.workspace, before.object_id), revision=before.revision

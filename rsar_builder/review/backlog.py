@@ -99,10 +99,11 @@ class Backlog:
         choices = [
             ("class", self.selection.classes, review_decisions.read_every_class(self.workspace)),
             ("source", self.selection.sources, {image.source for image in self.images.values()}),
-            ("split", self.selection.splits, set(SPLITS)),
+            ("split", self.selection.splits, set[str](SPLITS)),
         ]
         for word, wanted, names in choices:
             if unknown := sorted(set(wanted) - names):
                 raise ConfigError(
-                    f"{self.workspace.root} has no {word} {unknown[0]!r}. Choose from: {', '.join(sorted(names))}."
+                    f"{self.workspace.root} has no {word} {unknown[0]!r}. "
+                    f"Choose from: {', '.join(sorted(names))}."
                 )

@@ -19,7 +19,7 @@ _CLOSE_PIXELS = 720
 _CONTEXT_COLUMNS = 400
 _CONTEXT_SHRINK = 5
 _GUTTER = 6
-_ROOM = 1.45  # a cell's side over its object's diagonal: more leaves room to edit, less shows it larger
+_ROOM = 1.6  # a cell's side over its object's extent: more leaves room to edit, less shows it larger
 _LEAST_SIDE = 24  # image pixels; enlarging further shows only blur
 _PART_SIDE = 1024  # image pixels that one task shows of a large scene
 _PART_MARGIN = 0.06
@@ -28,8 +28,11 @@ _PART_MARGIN = 0.06
 def close_up(image: Image, horizontal: Floats) -> tuple[Cell, Cell]:
     """One object large, and its surroundings beside it."""
     close = _around(horizontal, _CLOSE_PIXELS)
-    zoom = close.zoom / _CONTEXT_SHRINK
-    x, y = (horizontal[:2] + horizontal[2:] - np.array([_CONTEXT_COLUMNS, _CLOSE_PIXELS]) / zoom) / 2
+    view, size = np.array([_CONTEXT_COLUMNS, _CLOSE_PIXELS]), np.array([image.file.width, image.file.height])
+    zoom = min(max(close.zoom / _CONTEXT_SHRINK, float((view / size).min())), close.zoom / 2)
+    spare = size - view / zoom
+    centred = (horizontal[:2] + horizontal[2:] - view / zoom) / 2
+    x, y = np.where(spare > 0, centred.clip(0, spare), spare / 2)
     context = Window(float(x), float(y), _CONTEXT_COLUMNS, _CLOSE_PIXELS, zoom)
     return Cell(image.id, image.sha256, close), Cell(image.id, image.sha256, context, _CLOSE_PIXELS + _GUTTER)
 
@@ -78,12 +81,12 @@ def cell_at(cells: Sequence[Cell], x: float, y: float) -> int | None:
 
 
 def holds(cell: Cell, boxes: Floats) -> Flags:
-    """Whether each rotated box lies wholly in the cell. The editor cannot turn one that leaves its picture."""
+    """Whether each rotated box lies wholly in the cell: the editor cannot turn one past its picture."""
     points, bounds = corners(boxes), cell.window.bounds
     return np.asarray(((points > bounds[:2]) & (points < bounds[2:])).all((1, 2)))
 
 
 def _around(horizontal: Floats, pixels: int) -> Window:
     x0, y0, x1, y1 = horizontal.tolist()
-    side = max(_ROOM * math.hypot(x1 - x0, y1 - y0), _LEAST_SIDE)
+    side = max(_ROOM * max(x1 - x0, y1 - y0), _LEAST_SIDE)
     return Window.square((x0 + x1) / 2, (y0 + y1) / 2, side, pixels)

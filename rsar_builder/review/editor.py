@@ -16,11 +16,11 @@ MODEL_VERSION = "rsar"
 _TITLES: dict[Purpose, str] = {"queue": "Review", "audit": "Audit", "missed": "Missed objects"}
 _TITLE_LENGTH = 50
 # Bright on grey, and apart from the orange of source boxes.
-_COLOURS = ("#00c8ff", "#7dff3c", "#ff5af0", "#fff23c", "#9b8cff", "#00ffb4", "#ff5050", "#ffffff")
+_COLOURS = ("#00b8ff", "#ff4a4a", "#b478ff", "#8fd400", "#00d2c8", "#5a82ff", "#d8d000", "#ff7fa8")
 
 
-def project_settings(purpose: Purpose, dataset: str, classes: Sequence[str]) -> Json:
-    labels = list(zip(map(regions.label_text, classes), cycle(_COLOURS), strict=False))
+def project_settings(purpose: Purpose, dataset: str, texts: Sequence[str]) -> Json:
+    labels = list(zip(texts, cycle(_COLOURS), strict=False))
     return {
         "title": f"{_TITLES[purpose]}: {dataset}"[:_TITLE_LENGTH],
         "label_config": _render("editor.xml", purpose=purpose, labels=labels, tags=regions),
@@ -36,4 +36,4 @@ def project_settings(purpose: Purpose, dataset: str, classes: Sequence[str]) -> 
 
 def _render(name: str, **values: object) -> str:
     text = (files(__package__) / name).read_text("utf-8")
-    return Template(text, autoescape=True, trim_blocks=True, lstrip_blocks=True).render(values)
+    return str(Template(text, autoescape=True, trim_blocks=True, lstrip_blocks=True).render(values))

@@ -13,10 +13,10 @@
     {% endif %}
   </View>
   <Image name="{{ tags.PICTURE }}" value="$picture" zoom="true" zoomControl="true" brightnessControl="true"
-         contrastControl="true" defaultZoom="fit" maxWidth="100%" maxHeight="calc(100vh - 290px)"/>
+         contrastControl="true" defaultZoom="fit" maxWidth="100%" maxHeight="calc(100vh - 265px)"/>
   <Rectangle name="{{ tags.BOX }}" toName="{{ tags.PICTURE }}" canRotate="true" opacity="0.02" strokeWidth="2"
              strokeColor="#00c8ff" smart="false"/>
-  <View style="display: flex; column-gap: 24px; justify-content: space-between">
+  <View style="display: flex; column-gap: 24px; justify-content: space-between; align-items: center; height: 32px">
     <Text name="origin" value="$origin"/>
     <Choices name="{{ tags.HEADING }}" toName="{{ tags.PICTURE }}" perRegion="true" choice="multiple">
       <Choice value="{{ tags.AMBIGUOUS }}" hotkey="a"/>

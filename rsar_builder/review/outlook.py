@@ -51,7 +51,13 @@ def status(workspace: Workspace, target: float | None = None) -> Outlook:
     own, pace, estimate = server.running(workspace), read_pace(workspace), read_estimate(workspace)
     need = _need(backlog, target or workspace.config.review.target, estimate, pace)
     return Outlook(
-        own and own.url, origins, read_progress(workspace), pace, read_disputes(workspace), estimate, need
+        own.url if own else None,
+        origins,
+        read_progress(workspace),
+        pace,
+        read_disputes(workspace),
+        estimate,
+        need,
     )
 
 

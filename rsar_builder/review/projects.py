@@ -34,14 +34,15 @@ class Projects:
 
     def ready(self, purpose: Purpose) -> Project:
         """The project, made if need be, with a label for every class."""
-        settings = project_settings(purpose, self._workspace.config.dataset.name, list(self.classes.values()))
         project = self.found.get(purpose)
+        shown = self._remote[project.remote_id].labels if project else []
+        # The server refuses to lose a label that an answer uses, so a renamed class keeps its old one too.
+        labels = list(dict.fromkeys([*self.classes, *shown]))
+        settings = project_settings(purpose, self._workspace.config.dataset.name, labels)
         if project is None:
             made = self._studio.create_project(self._description(purpose), settings)
-            project = self.found[purpose] = review_tasks.store_project(
-                self._workspace, purpose, made.id, made.created_at
-            )
-        elif (current := self._remote[project.remote_id].label_config) != settings["label_config"]:
+            return review_tasks.store_project(self._workspace, purpose, made.id, made.created_at)
+        if labels != shown:
             self._studio.set_editor(project.remote_id, settings["label_config"])
         return project
 

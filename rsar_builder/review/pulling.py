@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
 
-from rsar_builder.progress import track
+from rsar_builder.progress import log, track
 from rsar_builder.review.answers import record
 from rsar_builder.review.disputes import Dispute, read_disputes
 from rsar_builder.review.projects import Projects
@@ -76,5 +76,7 @@ def _read(
     if digest == pushed.digest:
         return Counter()
     counts = record(workspace, pushed.task, remote.annotations, classes)
+    if counts["unusable"]:
+        log(f"Task {remote.id} has a box that cannot be used. Correct it in Label Studio and pull again.")
     review_tasks.store_reading(workspace, pushed.task, state, digest, remote.seconds)
     return counts + Counter(tasks=int(state == "answered"), skipped_tasks=int(state == "skipped"))

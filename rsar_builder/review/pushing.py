@@ -78,7 +78,7 @@ def push(
         renewed = _renew(backlog, studio, project) if project and purpose == "queue" else 0
         if project:
             _send(backlog, studio, project, tasks)
-    page = project and f"{studio.url}/projects/{project.remote_id}/data"
+    page = f"{studio.url}/projects/{project.remote_id}/data" if project else None
     kinds = Counter(str(task.kind) for task, _ in tasks)
     return Pushed(page, dict(kinds), sum(len(task.subjects) for task, _ in tasks), renewed, left, pulled)
 

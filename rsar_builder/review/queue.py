@@ -45,7 +45,11 @@ def renew(backlog: Backlog, task: Task) -> Scored:
     subjects, scores = list(task.subjects), []
     for subject in task.offered.values():
         row = backlog.row(subject)
-        if row is not None and backlog.unreviewed[row] and not backlog.disputed[row]:
+        if (
+            row is not None
+            and backlog.unreviewed[row]
+            and not (backlog.disputed[row] or backlog.sampled[row])
+        ):
             scores.append(backlog.scores[row])
             latest = backlog.subject(row, subject.cell)
             if latest != subject and cells.holds(task.cells[subject.cell], backlog.labels.boxes[row])[0]:

@@ -19,7 +19,7 @@ from rsar_builder.errors import ReviewError
 from rsar_builder.review import server
 from rsar_builder.review.answers import Annotation
 from rsar_builder.review.editor import MODEL_VERSION
-from rsar_builder.review.regions import Json, offer
+from rsar_builder.review.regions import CLASS, Json, offer
 from rsar_builder.workspace import Workspace
 from rsar_builder.workspace.review_tasks import Task
 
@@ -30,6 +30,10 @@ _PAGE = 100  # tasks; the server loads each one's picture to list it
 _TIME = "%Y-%m-%dT%H:%M:%S.%fZ"
 _SLOWEST_COMMIT = timedelta(minutes=1)  # a change can become visible this long after the time that it carries
 _SCORE_RANGE = 10
+# The server applies one list of fields to a task and to its annotations.
+_ANSWER_FIELDS = (
+    "id,meta,annotations,result,was_cancelled,lead_time,completed_by,updated_by,created_at,updated_at"
+)
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class RemoteProject:
     id: int
     created_at: str
     description: str
-    label_config: str
+    labels: list[str]
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,9 @@ class Studio:
         self.url, self._client = url, client
 
     def projects(self) -> list[RemoteProject]:
-        found = self._client.projects.list(include="id,created_at,description,label_config", page_size=_PAGE)
+        found = self._client.projects.list(
+            include="id,created_at,description,parsed_label_config", page_size=_PAGE
+        )
         return [_project(each) for each in found]
 
     def create_project(self, description: str, settings: Json) -> RemoteProject:
@@ -83,7 +89,7 @@ class Studio:
 
     def changed(self, project: int, since: str | None) -> Iterator[RemoteTask]:
         filters = [_filter("updated_at", "greater_or_equal", "Datetime", since)] if since else []
-        for task in self._tasks(project, "id,meta,annotations", filters):
+        for task in self._tasks(project, _ANSWER_FIELDS, filters):
             every = task["annotations"]
             submitted = [_annotation(each) for each in every if not each["was_cancelled"]]
             seconds = sum(each["lead_time"] or 0 for each in every)
@@ -115,12 +121,12 @@ class Studio:
         while more:
             items = [*filters, _filter("id", "greater", "Number", last)]
             query = {"filters": {"conjunction": "and", "items": items}, "ordering": ["tasks:id"]}
-            page = self._page(project, fields, query)
+            page = self._page(project, fields, query, _PAGE)
             yield from page["tasks"]
             more = page["total"] > len(page["tasks"])
             last = page["tasks"][-1]["id"] if more else last
 
-    def _page(self, project: int, fields: str, query: Json, size: int = _PAGE) -> Json:
+    def _page(self, project: int, fields: str, query: Json, size: int) -> Json:
         # `review` spares the server the columns of its task list.
         page = self._client.tasks.list(
             project=project,
@@ -155,17 +161,18 @@ def connect(workspace: Workspace, url: str | None = None) -> Iterator[Studio]:
     try:
         with httpx.Client(timeout=_TIMEOUT, trust_env=bool(url)) as transport:
             # A retried import would be made twice.
-            yield Studio(
-                address, LabelStudio(base_url=address, api_key=token, max_retries=0, httpx_client=transport)
+            client = LabelStudio(  # type: ignore[no-untyped-call]
+                base_url=address, api_key=token, max_retries=0, httpx_client=transport
             )
+            yield Studio(address, client)
     except httpx.HTTPError as error:
         raise ReviewError(
-            f"Label Studio at {address} does not answer: {error}. Nothing is lost: run this again once it does."
+            f"Label Studio at {address} does not answer: {error}. Run this again once it does."
         ) from None
     except ApiError as error:
         if error.status_code in (401, 403):
             raise ReviewError(
-                f"Label Studio at {address} refused the token. Set {TOKEN_VARIABLE} to one from its Account page."
+                f"{address} refused the token. Set {TOKEN_VARIABLE} to one from its Account page."
             ) from None
         raise ReviewError(
             f"{address} answered {error.status_code}: {str(error.body)[:300]}\n"
@@ -177,7 +184,7 @@ def _own_server(workspace: Workspace) -> tuple[str, str]:
     own = server.running(workspace)
     if own is None:
         raise ReviewError(
-            f"No Label Studio runs for {workspace.root}. Run `rsar review start`, or pass a team's with --url."
+            f"No Label Studio runs for {workspace.root}. Run `rsar review start`, or pass --url."
         )
     return own.url, own.credentials().token
 
@@ -196,13 +203,12 @@ def _filter(column: str, operator: str, kind: str, value: object) -> Json:
 
 
 def _project(project: Any) -> RemoteProject:
-    return RemoteProject(
-        project.id, project.created_at.isoformat(), project.description or "", project.label_config
-    )
+    labels = (project.parsed_label_config or {}).get(CLASS, {}).get("labels", [])
+    return RemoteProject(project.id, project.created_at.isoformat(), project.description or "", labels)
 
 
 def _annotation(entry: Json) -> Annotation:
-    """Its annotator is named by number, so that no e-mail address enters the workspace."""
-    user = entry.get("updated_by") or entry["completed_by"]
-    number = user["id"] if isinstance(user, dict) else user
+    """Its annotator is whoever changed it last, by number, so that no e-mail address is stored."""
+    age = datetime.fromisoformat(entry["updated_at"]) - datetime.fromisoformat(entry["created_at"])
+    number = (age > timedelta(seconds=1) and entry["updated_by"]) or entry["completed_by"]
     return Annotation(entry["id"], f"user {number}", entry["updated_at"], entry["result"] or [])

@@ -77,7 +77,8 @@ def read_objects(workspace: Workspace, image_id: int) -> list[Known]:
 def image_holds(workspace: Workspace, cell: Cell, box: Box) -> bool:
     """Whether the image still has the pixels that the cell showed, and the box's centre lies on it."""
     rows = workspace.database.execute(
-        "SELECT 1 FROM images WHERE id = ? AND sha256 = ? AND ? BETWEEN 0 AND width AND ? BETWEEN 0 AND height",
+        "SELECT 1 FROM images WHERE id = ? AND sha256 = ?"
+        " AND ? BETWEEN 0 AND width AND ? BETWEEN 0 AND height",
         (cell.image_id, cell.sha256, *box[:2]),
     )
     return rows.fetchone() is not None
@@ -86,8 +87,8 @@ def image_holds(workspace: Workspace, cell: Cell, box: Box) -> bool:
 def read_every_class(workspace: Workspace) -> set[str]:
     """Every class that an object or a detection has had."""
     rows = workspace.database.execute(
-        "SELECT class FROM objects UNION SELECT class FROM earlier_revisions UNION SELECT class FROM candidates"
-        " UNION SELECT class FROM decisions WHERE class IS NOT NULL"
+        "SELECT class FROM objects UNION SELECT class FROM earlier_revisions"
+        " UNION SELECT class FROM candidates UNION SELECT class FROM decisions WHERE class IS NOT NULL"
     )
     return {name for (name,) in rows}
 
@@ -103,7 +104,8 @@ def read_candidates(workspace: Workspace) -> list[tuple[int, str, Box, float]]:
 def store_object(workspace: Workspace, image_id: int, class_name: str, box: Box) -> Known:
     """Adds an object that a person drew. Whenever no decision stands for it, it counts as unreviewed."""
     (key,) = workspace.database.execute(
-        "INSERT INTO objects (image_id, added_by, class, x0, y0, x1, y1, cx, cy, w, h, theta, origin, expected_iou)"
+        "INSERT INTO objects"
+        " (image_id, added_by, class, x0, y0, x1, y1, cx, cy, w, h, theta, origin, expected_iou)"
         " VALUES (?, 'review', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'pseudo_label', 0) RETURNING id",
         (image_id, class_name, *envelope(box)[0].tolist(), *box),
     ).fetchone()
@@ -164,7 +166,8 @@ def store_retraction(workspace: Workspace, known: Known, retracted: Decision) ->
         (known.id, known.revision, retracted.annotator, retracted.decided_at),
     ).fetchone()
     workspace.database.execute(
-        "INSERT INTO review_answers SELECT ?, task_key, annotation, 0, 1 FROM review_answers WHERE decision_id = ?",
+        "INSERT INTO review_answers"
+        " SELECT ?, task_key, annotation, 0, 1 FROM review_answers WHERE decision_id = ?",
         (key, retracted.id),
     )
     workspace.database.execute("UPDATE objects SET decision_id = ? WHERE id = ?", (key, known.id))

@@ -138,7 +138,8 @@ def store_tasks(workspace: Workspace, project: Project, tasks: Iterable[tuple[Ta
     """Records tasks, each with its score, that are about to be sent."""
     with workspace.transaction() as database:
         database.executemany(
-            "INSERT INTO review_tasks (key, project_id, kind, score, objects, layout) VALUES (?, ?, ?, ?, ?, ?)",
+            "INSERT INTO review_tasks (key, project_id, kind, score, objects, layout)"
+            " VALUES (?, ?, ?, ?, ?, ?)",
             [
                 (task.key, project.id, task.kind, score, len(task.offered), _LAYOUT.dump_json(task).decode())
                 for task, score in tasks
