@@ -1,4 +1,4 @@
-"""Reading Pascal VOC XML, with the rotated dialects of SSDD, roLabelImg and DIOR."""
+"""Reading Pascal VOC XML, with the rotated dialects of SSDD, roLabelImg and DIOR, and lists of points."""
 
 from pathlib import Path
 
@@ -77,13 +77,16 @@ def _labels(annotation: Element, path: Path) -> ImageLabels:
 
 
 def _shape(element: Element) -> Shape:
-    own, values = {}, {}
+    values: dict[str, str] = {}
+    outline: list[float] = []
     for child in element:
         if not len(child):
-            own[_tag(child)] = (child.text or "").strip()
+            values[_tag(child)] = (child.text or "").strip()
+        elif _tag(child[0]).startswith("point") and "," in (child[0].text or ""):
+            outline = _outline(child)
         elif _tag(child) != "part":
-            values.update(_texts(child))
-    name, difficult = own.get("name", ""), parse_flag(own.get("difficult"))
+            values = _texts(child) | values
+    name, difficult = values.get("name", ""), parse_flag(values.get("difficult"))
     for keys in _CORNERS:
         if keys[0] in values and keys[-1] in values:
             return Shape.around(name, _numbers(values, keys), difficult)
@@ -92,7 +95,16 @@ def _shape(element: Element) -> Shape:
         if abs(box[4]) > _MOST_RADIANS or min(box[2:4]) <= 0:
             raise ValueError(f"w {box[2]:g}, h {box[3]:g} and angle {box[4]:g} are not a size and radians")
         return Shape.around(name, tuple(corners(box).ravel().tolist()), difficult)
-    return Shape(name, _numbers(values, _BOX), (), difficult)
+    if outline and "xmin" not in values:
+        return Shape.around(name, outline, difficult)
+    return Shape(name, _numbers(values, _BOX), outline, difficult)
+
+
+def _outline(points: Element) -> list[float]:
+    """From elements that each hold `x, y`, less a last one that repeats the first."""
+    pairs = [(point.text or "").partition(",")[::2] for point in points]
+    closed = len(pairs) > 1 and pairs[0] == pairs[-1]
+    return [parse_number(value) for pair in pairs[: len(pairs) - closed] for value in pair]
 
 
 def _numbers(values: dict[str, str], keys: list[str] | tuple[str, ...]) -> tuple[float, ...]:

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,13 +15,15 @@ from rsar_builder.images.info import ImageFile
 from rsar_builder.images.limits import check_size
 from rsar_builder.images.scene import DecodedScene, Pixels, decode, open_scene, overview
 
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # `limits` judges that
+
 _SIGNATURES = {
     b"\xff\xd8\xff": ".jpg",
     b"\x89PNG": ".png",
     b"BM": ".bmp",
     **dict.fromkeys([b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"], ".tif"),
 }
-# These read the header only. `PIL.Image.open` would also apply Pillow's own limit of size.
+# These read the header only.
 _HEADERS: dict[str, Callable[[io.BytesIO], Image.Image]] = {
     ".jpg": JpegImagePlugin.JpegImageFile,
     ".png": PngImagePlugin.PngImageFile,
@@ -47,8 +50,8 @@ def examine(path: Path) -> Examined:
     if suffix is None:
         raise ImageError("It is not a JPEG, PNG, BMP or TIFF image." if start else "The file is empty.")
     is_whole = len(start) == file_bytes
-    if suffix != ".tif":
-        file = ImageFile(path, *_size(start, suffix), suffix)
+    if suffix != ".tif" and (size := _size(start, suffix)):
+        file = ImageFile(path, *size, suffix)
         check_size(file.width, file.height, suffix, file_bytes)
         is_deep = suffix == ".png" and start[_PNG_DEPTH_BYTE] == 16
         if not (is_deep or file.is_large):
@@ -70,12 +73,15 @@ def hash_file(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def _size(start: bytes, suffix: str) -> tuple[int, int]:
+def _size(start: bytes, suffix: str) -> tuple[int, int] | None:
+    """None if it is past Pillow's own limit, which real scenes are."""
     try:
         header = _HEADERS[suffix](io.BytesIO(start))
         turned = "exif" in header.info and header.getexif().get(ExifTags.Base.Orientation, 1) in range(2, 9)
-    except (SyntaxError, OSError, ValueError) as error:
-        raise ImageError(f"Its header is damaged: {error}.") from error
+    except Image.DecompressionBombError:
+        return None
+    except (SyntaxError, OSError, ValueError, IndexError) as error:
+        raise ImageError(f"Its header is damaged: {error}. Get the image again.") from error
     if turned:
         raise ImageError(
             "Its EXIF tag turns it, and tools disagree on where boxes then lie. "

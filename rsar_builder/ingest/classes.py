@@ -43,7 +43,7 @@ def map_classes(
             continue
         classes[written] = name if name in wanted else spellings[_plain(name)]
         if classes[written] != name:
-            ledger.note(f"Class {name!r} is read as {classes[written]!r} ({counts[written]:,} boxes).")
+            ledger.note(f"Class {name!r} is read as {classes[written]!r}.")
     return classes
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -30,6 +30,8 @@ _BY_SUFFIX = {".xml": "voc", ".json": "coco", ".csv": "csv", ".tsv": "csv"}
 _NAMES_FILES = ("classes.txt", "labels.txt", "names.txt", "predefined_classes.txt", "darknet.labels")
 _FILES_TO_SNIFF = 20  # of each folder of text files
 
+_NamesFor = Callable[[Path], dict[str, str]]
+
 
 @dataclass
 class Reading:
@@ -47,12 +49,12 @@ def read_source(listing: Listing, source: Source, ledger: Ledger) -> Reading:
                 ledger.add("file", entry.name, LINK_LEAVES, FOLLOW_LINKS)
         entries = [entry for entry in entries if not entry.leaves]
     keys = {key_of(image.name) for image in listing.images}
-    groups = _by_format(entries, keys)
+    groups, names_for = _by_format(entries, keys), _class_names(entries + listing.companions)
     if releases := find_releases(listing):
-        as_dota = _read("dota", groups["dota"], listing, keys)
+        as_dota = _read("dota", groups["dota"], names_for, keys)
         return Reading("release", read_release(releases, listing, as_dota.labels), as_dota.failures)
     formats = [source.format] if source.format else _PREFERENCE
-    readings = [_read(name, groups[name], listing, keys) for name in formats if groups[name]]
+    readings = [_read(name, groups[name], names_for, keys) for name in formats if groups[name]]
     readings = [each for each in readings if each.labels or each.failures]
     if not readings:
         kinds = source.format or "COCO (.json), VOC (.xml), YOLO or DOTA (.txt) or CSV"
@@ -67,8 +69,8 @@ def read_source(listing: Listing, source: Source, ledger: Ledger) -> Reading:
     for other in readings:
         if other is not best and covered[other.format][0]:
             ledger.note(
-                f"It also has {other.format} labels for {covered[other.format][0]:,} images, such as "
-                f"{other.labels[0][0].name}. To read them instead, pass --format {other.format}."
+                f"It also has {other.format} labels, such as {other.labels[0][0].name}, for "
+                f"{covered[other.format][0]:,} of its images. To read those, pass --format {other.format}."
             )
     return best
 
@@ -111,8 +113,7 @@ def _sniff(entry: Entry) -> str | None:
     return None
 
 
-def _read(format_name: str, entries: Sequence[Entry], listing: Listing, keys: set[str]) -> Reading:
-    names_for = _class_names(listing) if format_name == "yolo" else lambda _: {}
+def _read(format_name: str, entries: Sequence[Entry], names_for: _NamesFor, keys: set[str]) -> Reading:
     readers: dict[str, Callable[[Path], list[ImageLabels]]] = {
         "dota": lambda path: [read_dota(path)],
         "yolo": lambda path: [read_yolo(path, names_for(path.parent))],
@@ -133,21 +134,11 @@ def _read(format_name: str, entries: Sequence[Entry], listing: Listing, keys: se
     return reading
 
 
-def _class_names(listing: Listing) -> Callable[[Path], dict[str, str]]:
+def _class_names(entries: Sequence[Entry]) -> _NamesFor:
     """For a folder of YOLO labels, the names from the nearest file that has any."""
 
-    def candidates() -> Iterator[Path]:
-        entries = [
-            entry
-            for entry in listing.labels + listing.companions
-            if not entry.leaves or not keeps_to_source(listing.labels)
-        ]
-        yield from (Path(entry.path) for entry in entries if entry.suffix in NAMES_SUFFIXES)
-        yield from (
-            Path(entry.path) for entry in entries if entry.name.lower().rpartition("/")[2] in _NAMES_FILES
-        )
-
-    paths = list(candidates())
+    paths = [Path(entry.path) for entry in entries if entry.suffix in NAMES_SUFFIXES]
+    paths += [Path(entry.path) for entry in entries if entry.name.lower().rpartition("/")[2] in _NAMES_FILES]
 
     @cache
     def names_for(folder: Path) -> dict[str, str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from rsar_builder.formats.dota.write import dota_word
 from rsar_builder.formats.manifest import OBJECTS_TABLE, is_release
 from rsar_builder.formats.records import ImageLabels, Shape
+from rsar_builder.formats.splits import split_of
 from rsar_builder.ingest.listing import Entry, Listing
 from rsar_builder.ingest.names import key_of
 
@@ -28,8 +29,12 @@ def read_release(
     if not as_dota:
         table = Entry(OBJECTS_TABLE, str(releases[0] / OBJECTS_TABLE), ".parquet", 0, 0, False)
         here = {key_of(image.name) for image in listing.images}
-        is_whole = all(release.is_relative_to(listing.path) for release in releases)
-        return [(table, labels) for labels in recorded if is_whole or key_of(labels.image) in here]
+        split = split_of([listing.path.stem]) if listing.path.is_file() else None
+        if not all(release.is_relative_to(listing.path) for release in releases):
+            recorded = [
+                each for each in recorded if key_of(each.image) in here and split in (None, each.split)
+            ]
+        return [(table, labels) for labels in recorded]
     shapes = {(key_of(labels.image), shape.outline): shape for labels in recorded for shape in labels.shapes}
     for _, labels in as_dota:
         for place, shape in enumerate(labels.shapes):

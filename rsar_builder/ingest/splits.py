@@ -34,7 +34,7 @@ def find_splits(
     if not any(own):
         return [(stable_split(pair.image.name), False) for pair in pairs]
     if unsplit := own.count(None):
-        ledger.note(f"{unsplit:,} images are in none of the source's splits. They go to train.")
+        ledger.note(f"Images in none of the source's splits go to train ({unsplit:,}).")
     return [(split or "train", split is not None) for split in own]
 
 

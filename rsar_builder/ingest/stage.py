@@ -1,8 +1,10 @@
 """The ingest stage: each source that has changed is read again, and only its differences are stored."""
 
+import gc
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from rsar_builder import __version__
 from rsar_builder.config.sources import Source
@@ -59,8 +61,20 @@ def _update(workspace: Workspace, name: str) -> bool:
     stored = sources.read_sources(workspace).get(name)
     if stored and stored.signature == signature:
         return False
-    _read(workspace, name, listing, signature)
+    with _collecting_seldom():
+        _read(workspace, name, listing, signature)
     return True
+
+
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """Labels are a million small objects with no cycles. Searching them takes a third of the time."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 def _signature(workspace: Workspace, source: Source, listing: Listing) -> str:
@@ -104,8 +118,8 @@ def _read(workspace: Workspace, name: str, listing: Listing, signature: str) -> 
         raise ledger.nothing_usable(listing.path)
     if resized:
         ledger.note(
-            f"The labels of {len(resized):,} images, such as {resized[0]}, state another size than the "
-            "image has. Boxes are taken as its pixels: check them if it was resized after labelling."
+            f"Labels state another size than their image has ({len(resized):,}, such as {resized[0]}). "
+            "Boxes are taken as the image's pixels: check them if it was resized after labelling."
         )
     sources.finish_source(workspace, name, signature, image_ids, ledger.set_aside, ledger.notes)
 

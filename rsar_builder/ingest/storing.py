@@ -79,7 +79,8 @@ class Store:
         """The usable images with their usable boxes. All else goes into the ledger."""
         size = _BYTES_A_COMMIT * len(pairs) // (1 + sum(pair.image.bytes for pair in pairs))
         size = min(max(size, 1), _IMAGES_A_COMMIT)
-        arrivals = self._arrivals(pairs, splits, max(size // 64, 1))
+        # Shares large enough that the threads read on during a commit, and small enough that all get one.
+        arrivals = self._arrivals(pairs, splits, max(min(size, len(pairs) // 4) // 8, 1))
         while batch := list(islice(arrivals, size)):
             made = make_boxes([(each.pair.labels, *each.size) for each in batch], classes, rotation)
             usable = [(each, self._usable(each.pair, boxes)) for each, boxes in zip(batch, made, strict=True)]

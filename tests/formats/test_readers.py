@@ -130,6 +130,13 @@ def test_rolabelimg_turns_clockwise_on_screen(read):
     np.testing.assert_allclose(labels.corners, [[[-2.5, -5], [5.5, 1], [2.5, 5], [-5.5, -1]]])
 
 
+def test_voc_objects_may_be_lists_of_points(read):
+    points = "".join(f"<point>{each}</point>" for each in ["1, 2", "5, 2", "5, 4", "1, 4", "1, 2"])
+    found = f"<possibleresult><name>ship</name></possibleresult><points>{points}</points>"
+    (labels,) = read("voc", f"<annotation><objects><object>{found}</object></objects></annotation>")
+    assert labels.shapes[0][:3] == ("ship", (1, 2, 5, 4), [1, 2, 5, 2, 5, 4, 1, 4])
+
+
 def test_published_label_files(real_data):
     folder = real_data / "samples" / "labels-only"
     (mixed,) = read_voc(folder / "rolabelimg.xml")

@@ -3,6 +3,7 @@ import struct
 import subprocess
 import sys
 import zlib
+from contextlib import suppress
 
 import cv2
 import numpy as np
@@ -183,6 +184,16 @@ def test_a_cut_tiff_and_a_file_that_points_at_others_are_refused(tmp_path):
         examine(path)
 
 
+@given(
+    st.sampled_from([".jpg", ".png", ".bmp", ".tif"]), st.integers(2, 200), st.binary(min_size=1, max_size=4)
+)
+def test_a_damaged_header_is_an_image_error_and_never_a_crash(tmp_path, suffix, place, junk):
+    encoded = cv2.imencode(suffix, np.eye(8, dtype=np.uint8))[1].tobytes()
+    (tmp_path / "a").write_bytes(encoded[:place] + junk + encoded[place + len(junk) :])
+    with suppress(ImageError):
+        assert examine(tmp_path / "a").grey.dtype == np.uint8
+
+
 def png_header(side):
     chunks = [
         b"IHDR" + struct.pack(">2I5B", side, side, 8, 0, 0, 0, 0),
@@ -195,7 +206,7 @@ def png_header(side):
     return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
 
 
-@pytest.mark.parametrize(("side", "cause"), [(20_000, "decompression bomb"), (100_000, "past the limit")])
+@pytest.mark.parametrize(("side", "cause"), [(20_000, "decompression bomb"), (65_000, "past the limit")])
 def test_absurd_sizes_are_refused_from_the_header(tmp_path, side, cause):
     (tmp_path / "a.png").write_bytes(png_header(side))
     sparse = {
@@ -207,7 +218,11 @@ def test_absurd_sizes_are_refused_from_the_header(tmp_path, side, cause):
         "sparse_ok": True,
     }
     rasterio.open(tmp_path / "a.tif", "w", width=side, height=side, **sparse).close()
-    for name in "a.png", "a.tif":
+    jpeg = cv2.imencode(".jpg", np.zeros((8, 8), np.uint8))[1].tobytes()
+    (tmp_path / "a.jpg").write_bytes(
+        jpeg.replace(b"\x08\0\x08\0\x08", b"\x08" + struct.pack(">2H", side, side))
+    )
+    for name in "a.png", "a.tif", "a.jpg":
         with pytest.raises(ImageLimitError, match=cause):
             examine(tmp_path / name)
 

@@ -13,7 +13,7 @@ def strays(result):
 
 def test_a_class_in_another_case_is_merged_and_told(workspace, folder):
     (first,) = ingest_path(workspace, with_classes(folder("first"), "Ship", "ship ", "ship")).sources
-    assert (first.classes, first.notes) == ({"ship": 3}, ["Class 'Ship' is read as 'ship' (1 boxes)."])
+    assert (first.classes, first.notes) == ({"ship": 3}, ["Class 'Ship' is read as 'ship'."])
     assert ingest_path(workspace, with_classes(folder("second"), "SHIP")).sources[0].classes == {"ship": 1}
 
 

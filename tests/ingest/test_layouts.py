@@ -132,7 +132,7 @@ def test_image_sets_give_the_splits(workspace, source, given):
         source.write(f"ImageSets/{name}.txt", text)
     (found,) = ingest_path(workspace, source.path / given).sources
     assert list(splits(workspace).values()) == ["train", "val", "test", "train"]
-    assert "1 images are in none" in found.notes[0]
+    assert "go to train (1)" in found.notes[0]
 
 
 def test_a_list_of_paths_tells_one_stem_in_two_folders_apart(workspace, source):
