@@ -1,7 +1,8 @@
 """Reading sources into the workspace.
 
-`listing` finds a source's files, `reading` its format and labels, and `pairing` each label's image.
-`splits`, `classes` and `boxes` make them the dataset's, and `storing` writes what `identity` finds new.
+`listing` finds a source's files, `reading` its format and labels, and `finding` and `pairing` each
+label's image. `splits`, `classes` and `boxes` make them the dataset's. `storing` writes what `identity`
+finds new, and the `ledger` keeps what is left out.
 """
 
 from rsar_builder.ingest.register import add_source

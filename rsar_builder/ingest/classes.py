@@ -64,16 +64,21 @@ def find_strays(counts: Mapping[str, Mapping[str, int]], config: Config) -> list
                 why = "has no name in the source"
             elif len(name) == 1 and name.isascii() and any(len(other) > 1 for other in others):
                 why = "is a single letter"
-            elif like and (
-                totals[name] <= _STRAY_SHARE * totals[like]
-                or (like not in classes and (totals[name], like) < (totals[like], name))
-            ):
+            elif like and _is_slip(name, like, totals, beside=like in classes):
                 why = f"looks like {like!r}"
             else:
                 continue
             named = [other for other in others if not other.isdecimal()]
             strays.append(Stray(source, name, boxes, why, like or (named[0] if len(named) == 1 else None)))
     return strays
+
+
+def _is_slip(name: str, like: str, totals: Counter[str], beside: bool) -> bool:
+    """Two common classes in one source are both meant, unless only punctuation or a plural parts them."""
+    first, second = (re.sub(r"[\W_]|s$", "", _plain(each)) for each in (name, like))
+    if beside and first != second:
+        return totals[name] <= _STRAY_SHARE * totals[like]
+    return (totals[name], like) < (totals[like], name)
 
 
 def _tidy(name: str) -> str:

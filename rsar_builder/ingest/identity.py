@@ -1,8 +1,9 @@
 """What stays the same from one ingest to the next: which image a file is, and which object a box is."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, count
+from itertools import count
 
 import numpy as np
 
@@ -45,20 +46,17 @@ class Stems:
 
     def __init__(self, taken: Iterable[str]) -> None:
         self._taken = set(map(fold, taken))
+        self._numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(2))
 
     def take(self, source: str, name: str) -> str:
-        stem = next(stem for stem in self._choices(source, name) if fold(stem) not in self._taken)
+        stem = stem_of(name).replace("\\", "_")
+        if fold(stem) in self._taken:
+            prefix = re.sub(r"[^\w-]", "_", source)
+            stem = prefixed = f"{prefix}_{stem}"
+            while fold(stem) in self._taken:
+                stem = f"{prefixed}_{next(self._numbers[prefixed])}"
         self._taken.add(fold(stem))
         return stem
-
-    @staticmethod
-    def _choices(source: str, name: str) -> Iterator[str]:
-        stem = stem_of(name).replace("\\", "_")
-        yield stem
-        prefix = "".join(letter if letter.isalnum() or letter in "-." else "_" for letter in source).lstrip(
-            "."
-        )
-        yield from chain([f"{prefix}_{stem}"], (f"{prefix}_{stem}_{number}" for number in count(2)))
 
 
 def match_objects(

@@ -8,9 +8,6 @@ from rsar_builder.errors import SourceError
 from rsar_builder.ingest.names import printable
 from rsar_builder.workspace.inventory import SetAside
 
-LINK_LEAVES = "link leaves the source"
-FOLLOW_LINKS = "To read it all the same, set follow_links = true for this source."
-
 _MOST_CHARACTERS = 400
 
 
@@ -18,6 +15,9 @@ class Refusal(NamedTuple):
     reason: str
     """A few words, the same for every case of its kind."""
     detail: str
+
+
+LINK_LEAVES = Refusal("link leaves the source", "To read it, set follow_links = true for this source.")
 
 
 @dataclass

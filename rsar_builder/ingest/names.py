@@ -3,7 +3,8 @@
 import re
 import unicodedata
 
-from rsar_builder.formats.splits import SPLIT_WORDS, words
+from rsar_builder.config.section import Split
+from rsar_builder.formats.splits import SPLIT_WORDS, split_of, words
 
 _ROLE_WORDS = frozenset(
     {"images", "image", "jpegimages", "pngimages", "img", "imgs"}
@@ -18,6 +19,10 @@ def fold(name: str) -> str:
 
 def folder_of(path: str) -> str:
     return path.rpartition("/")[0]
+
+
+def folder_split(path: str) -> Split | None:
+    return split_of(path.split("/")[:-1])
 
 
 def stem_of(path: str) -> str:

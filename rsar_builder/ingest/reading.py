@@ -18,7 +18,7 @@ from rsar_builder.formats.records import ImageLabels
 from rsar_builder.formats.text import parse_number, read_fields
 from rsar_builder.formats.voc import read_voc
 from rsar_builder.formats.yolo.read import MOST_SHARE, read_names, read_yolo
-from rsar_builder.ingest.ledger import FOLLOW_LINKS, LINK_LEAVES, Ledger, cause_of
+from rsar_builder.ingest.ledger import LINK_LEAVES, Ledger, cause_of
 from rsar_builder.ingest.listing import NAMES_SUFFIXES, Entry, Listing, keeps_to_source
 from rsar_builder.ingest.names import folder_of, key_of
 from rsar_builder.ingest.releases import find_releases, read_release
@@ -46,7 +46,7 @@ def read_source(listing: Listing, source: Source, ledger: Ledger) -> Reading:
     if not source.follow_links and keeps_to_source(entries):
         for entry in entries:
             if entry.leaves:
-                ledger.add("file", entry.name, LINK_LEAVES, FOLLOW_LINKS)
+                ledger.add("file", entry.name, *LINK_LEAVES)
         entries = [entry for entry in entries if not entry.leaves]
     keys = {key_of(image.name) for image in listing.images}
     groups, names_for = _by_format(entries, keys), _class_names(entries + listing.companions)

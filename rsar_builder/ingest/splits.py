@@ -13,7 +13,7 @@ from rsar_builder.formats.splits import SPLIT_WORDS, split_of
 from rsar_builder.formats.text import MOST_SIDECAR_BYTES, read_text
 from rsar_builder.ingest.ledger import Ledger
 from rsar_builder.ingest.listing import Listing
-from rsar_builder.ingest.names import fold, folder_of, key_of, stem_of, telling_words
+from rsar_builder.ingest.names import fold, folder_of, folder_split, key_of, stem_of, telling_words
 from rsar_builder.ingest.pairing import Pair
 
 _TENTHS: tuple[Split, ...] = (*("train",) * 8, "val", "test")
@@ -47,7 +47,7 @@ def stable_split(name: str) -> Split:
 def _own_split(pair: Pair, listed: dict[str, set[Split]]) -> Split | None:
     """A list outranks the label file's name or folder, which outranks the image's folder."""
     name = pair.image.name
-    folder = split_of(name.split("/")[:-1])
+    folder = folder_split(name)
     placed = pair.splits or ({folder} if folder else set())
     lists = listed and (listed.get(_key_in_folder(name)) or listed.get(key_of(name)))
     return max(lists or placed, key=SPLITS.index, default=None)

@@ -18,7 +18,7 @@ from rsar_builder.images.parallel import map_ahead
 from rsar_builder.ingest.boxes import LEFT_OUT, Rotation, make_boxes
 from rsar_builder.ingest.identity import Departed, Stems, has_moved, match_objects
 from rsar_builder.ingest.ledger import Ledger, Refusal, cause_of
-from rsar_builder.ingest.listing import Listing
+from rsar_builder.ingest.listing import Entry, Listing
 from rsar_builder.ingest.names import stem_of
 from rsar_builder.ingest.pairing import Pair
 from rsar_builder.progress import track
@@ -114,14 +114,7 @@ class Store:
         """What a new or changed file holds, or why it is refused. Runs on any thread."""
         image, stored = pair.image, self._stored.get(pair.image.name)
         try:
-            if (
-                stored
-                and stored.placement.bytes == image.bytes
-                and (
-                    stored.placement.modified_ns == image.modified_ns
-                    or stored.sha256 == hash_file(Path(image.path))
-                )
-            ):
+            if stored and _is_unchanged(image, stored):
                 return None
             seen = examine(Path(image.path))
         except (ImageError, OSError) as error:
@@ -185,3 +178,9 @@ class Store:
             elif old and old.present:
                 sources.remove_object(self._workspace, old.id)
         sources.add_objects(self._workspace, image_id, [box for old, box in pairs if box and not old])
+
+
+def _is_unchanged(image: Entry, stored: StoredImage) -> bool:
+    if image.bytes != stored.placement.bytes:
+        return False
+    return image.modified_ns == stored.placement.modified_ns or hash_file(Path(image.path)) == stored.sha256

@@ -18,8 +18,12 @@ def test_a_class_in_another_case_is_merged_and_told(workspace, folder):
 
 
 def test_slips_are_named_with_a_suggestion_and_real_classes_are_not(workspace, source):
-    names = ["ship"] * 6 + ["Boeing737"] * 6 + ["Boeing787", "bridge", "shpi", "s", "船"]
-    assert strays(ingest_path(workspace, with_classes(source, *names))) == {"shpi": "ship", "s": "ship"}
+    names = ["ship"] * 6 + ["Boeing737"] * 6 + ["Boeing787", "bridge", "shpi", "s", "船", "bridges"]
+    assert strays(ingest_path(workspace, with_classes(source, *names))) == {
+        "shpi": "ship",
+        "s": "ship",
+        "bridges": "bridge",
+    }
 
 
 def test_the_printed_remedy_works_as_pasted(workspace, source, configure, rsar):

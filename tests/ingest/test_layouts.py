@@ -143,6 +143,24 @@ def test_a_list_of_paths_tells_one_stem_in_two_folders_apart(workspace, source):
     assert splits(workspace) == {"test/1.png": "test", "train/1.png": "train"}
 
 
+def test_labels_whose_image_is_missing_do_not_take_another_splits(workspace, source):
+    for name in "train/1", "train/2", "val/2":
+        source.image(f"images/{name}.png")
+    source.coco("train.json", {"2.png": [BOX]})
+    source.coco("val.json", {"1.png": [BOX], "2.png": [BOX]})
+    ingest_path(workspace, source.path)
+    assert [each.reason for each in read_set_aside(workspace)] == ["missing image", "no labels"]
+
+
+def test_every_scenes_folder_may_use_the_same_file_name(workspace, source):
+    for scene in range(20):
+        source.image(f"{scene:02}/images/vv.png")
+        source.voc(f"{scene:02}/labels/vv.xml", (scene, 20, 50, 40))
+    ingest_path(workspace, source.path)
+    assert read_labels(workspace).horizontal[:, 0].tolist() == list(range(20))
+    assert read_images(workspace)[20].stem == "ships_vv_19"
+
+
 def test_files_that_repeat_an_image_add_nothing_and_test_wins(workspace, source):
     for stem in "ab":
         source.image(f"images/{stem}.png")
@@ -157,7 +175,7 @@ def test_two_ways_of_labelling_are_not_guessed_between(workspace, source):
     source.image("a.png")
     source.coco("first.json", {"a.png": [BOX]})
     source.coco("second.json", {"a.png": [[11, 21, 30, 10]]})
-    with pytest.raises(SourceError, match=r"first\.json and second\.json. Pass the one"):
+    with pytest.raises(SourceError, match=r"first\.json and second\.json.*Pass the one"):
         ingest_path(workspace, source.path)
 
 
