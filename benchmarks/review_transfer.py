@@ -19,21 +19,21 @@ BATCH = 100
 
 
 def make_workspace(root: Path, objects: int) -> None:
-    """Simulated scenes with their envelopes as proposals, since their quality does not matter here."""
+    """Generated 512 px JPEGs with their envelopes as proposals, since their quality does not matter here."""
     import numpy as np
 
+    from benchmarks.scale_set import generate
     from rsar_builder.geometry.boxes import from_horizontal
     from rsar_builder.ingest import ingest_path
-    from rsar_builder.simulation import write_source
     from rsar_builder.workspace import Workspace, proposals
     from rsar_builder.workspace.inventory import read_labels
 
-    source = write_source(root / "source", root / "truth", objects // 4, suffix=".jpg")
+    generate(root, round(0.49 * objects), 0)  # a little over two objects an image
     with Workspace.create(root / "workspace") as workspace:
-        ingest_path(workspace, source.labels, source.images)
+        ingest_path(workspace, root / "set")
         labels = read_labels(workspace)
-        expected = np.where(np.random.default_rng(0).random(len(labels)) < LIKELY_MISTAKES, 0.5, 0.9)
-        expected[objects:] = 0.99
+        expected = np.full(len(labels), 0.9)
+        expected[:: round(1 / LIKELY_MISTAKES)] = 0.5
         model = proposals.add_model(workspace, "chip", "none", "", "", {})
         proposals.add_proposals(
             workspace, model.id, labels.id, 0 * labels.id, from_horizontal(labels.horizontal), expected
@@ -81,31 +81,39 @@ def list_answers(client: httpx.Client, project: str) -> float:
     return time.perf_counter() - start
 
 
-def run(root: Path, objects: int) -> None:
-    workspace = ("-w", root / "workspace", "--json")
-    server = json.loads(measure_rsar("review", "start", *workspace).stdout)
+def transfer(client: httpx.Client, workspace: Path, *selection: object) -> list[list[str]]:
+    """Pushes, accepts and pulls. Leaves the workspace as it was."""
+    database = workspace / "workspace.sqlite"
+    untouched = shutil.copy(database, workspace.parent)
+    push, again = (measure_rsar("review", "push", "-w", workspace, "--json", *selection) for _ in range(2))
+    pushed = json.loads(push.stdout)
+    project = pushed["url"].split("/")[-2]
+    importing = replay(client, project)
+    accept_all(client, project)
+    listing = list_answers(client, project)
+    pull = measure_rsar("review", "pull", "-w", workspace, "--json")
+    assert json.loads(pull.stdout)["accepted"] == pushed["objects"]
+    # Without this description, the next push makes a project of its own.
+    client.patch(f"/api/projects/{project}/", json={"description": ""}).raise_for_status()
+    shutil.copy(untouched, database)
+    sizes = f"{pushed['objects']:,}", f"{sum(pushed['tasks'].values()):,}"
+    return [
+        [name, *sizes, f"{cost.seconds:.1f}", alone and f"{alone:.1f}", f"{cost.peak_megabytes:.0f}"]
+        for name, cost, alone in [
+            ("push", push, importing),
+            ("push again", again, ""),
+            ("pull", pull, listing),
+        ]
+    ]
+
+
+def run(workspace: Path, objects: int) -> None:
+    server = json.loads(measure_rsar("review", "start", "-w", workspace, "--json").stdout)
     token = json.loads(Path(server["credentials_file"]).read_text())["token"]
-    rows = []
-    with httpx.Client(
-        base_url=server["url"], headers={"Authorization": f"Token {token}"}, timeout=600, trust_env=False
-    ) as client:
-        for size in (objects // 10, objects):
-            push = measure_rsar("review", "push", "--budget", size, *workspace)
-            again = measure_rsar("review", "push", "--budget", size, *workspace)
-            pushed = json.loads(push.stdout)
-            project, tasks = pushed["url"].split("/")[-2], sum(pushed["tasks"].values())
-            importing = replay(client, project)
-            accept_all(client, project)
-            listing = list_answers(client, project)
-            pull = measure_rsar("review", "pull", *workspace)
-            assert json.loads(pull.stdout)["accepted"] == pushed["objects"] == size
-            for name, cost, alone in [
-                ("push", push, importing),
-                ("push again", again, None),
-                ("pull", pull, listing),
-            ]:
-                times = f"{cost.seconds:.1f}", f"{alone:.1f}" if alone else "", f"{cost.peak_megabytes:.0f}"
-                rows.append([name, f"{size:,}", f"{tasks:,}", *times])
+    headers = {"Authorization": f"Token {token}"}
+    with httpx.Client(base_url=server["url"], headers=headers, timeout=600, trust_env=False) as client:
+        rows = transfer(client, workspace, "--budget", objects, "--split", "test")
+        rows += transfer(client, workspace, "--budget", objects)
     print_markdown(["command", "objects", "tasks", "seconds", "the server alone", "peak MB"], rows)
 
 
@@ -120,7 +128,7 @@ def main() -> None:
         # In a process of its own, or its memory would count as that of every command after it.
         measure(sys.executable, "-m", __spec__.name, "--make", root, "--objects", arguments.objects)
         try:
-            return run(Path(root), arguments.objects)
+            return run(Path(root) / "workspace", arguments.objects)
         finally:
             measure_rsar("review", "stop", "-w", Path(root) / "workspace")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -45,8 +46,9 @@ class Backlog:
 
     def __init__(self, workspace: Workspace, selection: Selection) -> None:
         self.workspace, self.selection = workspace, selection
-        self.images, self.labels = read_images(workspace), read_labels(workspace)
-        self._check_selection()
+        self.labels = read_labels(workspace)
+        if selection != Selection():
+            self._check_selection()
         labels, sample = self.labels, audit.read_sample(workspace)
         self._by_id = np.argsort(labels.id)
         self.unreviewed: Flags = labels.origin == PSEUDO_LABEL
@@ -61,6 +63,10 @@ class Backlog:
         expected = labels.expected_iou.copy()
         expected[self.counted] = sample.expected_iou[np.searchsorted(sample.counted, labels.id[self.counted])]
         self.scores = urgency(workspace.config.review, expected, labels.split)
+
+    @cached_property
+    def images(self) -> dict[int, Image]:
+        return read_images(self.workspace)
 
     def in_order(self, flags: Flags) -> Integers:
         """The flagged rows, most urgent first."""

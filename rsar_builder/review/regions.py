@@ -1,7 +1,6 @@
 """Label Studio's regions: how a task's boxes are offered, and how an annotation's are read."""
 
 import math
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -80,21 +79,18 @@ def offer(task: Task) -> list[Json]:
 
 def read_regions(task: Task, result: list[Json], classes: Mapping[str, str]) -> list[Region]:
     """An annotation's boxes. `classes` gives the class that each label's text stands for."""
-    parts: dict[str, dict[str, Json]] = {}
-    for entry in result:
-        parts.setdefault(str(entry.get("id")), {})[entry.get("from_name", "")] = entry.get("value") or {}
+    values: dict[str, Json] = {}
+    for entry in result:  # a region's box, class and choices are entries that share its id
+        values.setdefault(str(entry.get("id")), {}).update(entry.get("value") or {})
+    places = {f"{_OFFERED}{place}": place for place in range(len(task.subjects))}
     regions = []
-    for name, values in parts.items():
-        if value := values.get(BOX) or values.get(CLASS):
-            offered = re.fullmatch(rf"{_OFFERED}(\d+)", name)
-            place = int(offered[1]) if offered and int(offered[1]) < len(task.subjects) else None
-            label = next(iter(values.get(CLASS, {}).get("labels") or []), None)
-            ambiguous = AMBIGUOUS in values.get(HEADING, {}).get("choices", [])
-            regions.append(
-                Region(place, from_value(value, task.size), label and classes.get(label, label), ambiguous)
-            )
+    for name, value in values.items():
+        if name in places or "width" in value:
+            label = next(iter(value.get("labels") or []), None)
+            class_name, ambiguous = label and classes.get(label, label), AMBIGUOUS in value.get("choices", [])
+            regions.append(Region(places.get(name), from_value(value, task.size), class_name, ambiguous))
     return regions
 
 
 def says_nothing_is_there(result: list[Json]) -> bool:
-    return any(entry.get("from_name") == NOTHING and entry["value"].get("choices") for entry in result)
+    return any(NO_OBJECT in (entry.get("value") or {}).get("choices", []) for entry in result)

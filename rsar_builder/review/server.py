@@ -116,6 +116,7 @@ def _launch(python: Path, folder: Path, port: int, server: Server) -> "subproces
         with replacing(server.credentials_file) as draft:
             draft.touch(0o600)
             draft.write_text(json.dumps(vars(fresh), indent=2), "utf-8")
+    (folder / "process.txt").unlink(missing_ok=True)
     credentials = server.credentials()
     environment = {name: value for name, value in os.environ.items() if name.upper() in _INHERITED} | {
         "PYTHONPATH": str(Path(__file__).with_name("site")),
@@ -167,7 +168,7 @@ def _is_alive(folder: Path) -> bool:
     """Asks the server's lock, since after a crash its process id may be another program's."""
     try:
         if folder.is_dir():
-            with FileLock(folder / "running.lock", timeout=0):
+            with FileLock(folder / "running.lock", timeout=0.1):
                 pass
     except Timeout:
         return True

@@ -85,10 +85,10 @@ def image_holds(workspace: Workspace, cell: Cell, box: Box) -> bool:
 
 
 def read_every_class(workspace: Workspace) -> set[str]:
-    """Every class that an object or a detection has had."""
+    """Every class that an object or a detection has, or arrived with."""
     rows = workspace.database.execute(
-        "SELECT class FROM objects UNION SELECT class FROM earlier_revisions"
-        " UNION SELECT class FROM candidates UNION SELECT class FROM decisions WHERE class IS NOT NULL"
+        "SELECT class FROM labels UNION SELECT class FROM objects WHERE present"
+        " UNION SELECT class FROM candidates"
     )
     return {name for (name,) in rows}
 
