@@ -54,12 +54,8 @@ def show(changes: "Changes", summary: bool = False) -> None:
         return
     if not summary:
         click.echo("\n".join(lines) + "\n")
-    images, boxes = (
-        Counter(each.change for each in changes.images),
-        Counter(each.change for each in changes.boxes),
-    )
-    counts: list[dict[str, int]] = [{**images}, {**boxes}]
+    images = Counter[str](each.change for each in changes.images)
+    boxes = Counter[str](each.change for each in changes.boxes)
     print_table(
-        ["change", "images", "boxes"],
-        ([change, *(each.get(change, 0) for each in counts)] for change in sorted({*images, *boxes})),
+        ["change", "images", "boxes"], ([each, images[each], boxes[each]] for each in sorted(images | boxes))
     )

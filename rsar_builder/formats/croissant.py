@@ -35,6 +35,22 @@ _DATA_TYPES = {
     pa.bool_(): "sc:Boolean",
 }
 _MEDIA_TYPES = {".jpg": "image/jpeg", ".png": "image/png", ".bmp": "image/bmp", ".tif": "image/tiff"}
+_IMAGE_FILES = "image-files"
+_PIXELS = {
+    "@type": "cr:RecordSet",
+    "@id": "pixels",
+    "name": "pixels",
+    "field": [
+        {
+            "@type": "cr:Field",
+            "@id": f"pixels/{name}",
+            "name": name,
+            "dataType": kind,
+            "source": {"fileSet": {"@id": _IMAGE_FILES}, "extract": {"fileProperty": part}},
+        }
+        for name, kind, part in (("file", "sc:Text", "fullpath"), ("image", "sc:ImageObject", "content"))
+    ],
+}
 
 
 def croissant_files(contents: Contents, manifest: Manifest, checksums: Mapping[str, str]) -> Files:
@@ -52,8 +68,8 @@ def croissant_files(contents: Contents, manifest: Manifest, checksums: Mapping[s
     suffixes = sorted({image.suffix for image in contents.images})
     pictures = {
         "@type": "cr:FileSet",
-        "@id": "image-files",
-        "name": "image-files",
+        "@id": _IMAGE_FILES,
+        "name": _IMAGE_FILES,
         "encodingFormat": [_MEDIA_TYPES[suffix] for suffix in suffixes],
         "includes": [f"*/images/*{suffix}" for suffix in suffixes],
     }
@@ -72,6 +88,7 @@ def croissant_files(contents: Contents, manifest: Manifest, checksums: Mapping[s
         "recordSet": [
             _record_set("images", IMAGES_TABLE, IMAGE_COLUMNS),
             _record_set("objects", OBJECTS_TABLE, OBJECT_COLUMNS),
+            _PIXELS,
         ],
     }
     yield (

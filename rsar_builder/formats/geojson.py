@@ -21,14 +21,15 @@ def geojson_files(contents: Contents) -> Files:
         places = longitude_latitude(image.georeference, corners(boxes.boxes))
         # A box across the antimeridian stays small, and does not go round the globe.
         places[..., 0] = np.unwrap(places[..., 0], period=360)
-        outlines = shapely.orient_polygons(shapely.polygons(places.round(_DECIMALS)))
         for row, key in enumerate(boxes.object_id.tolist()):
             if key in features and boxes.cut[row]:
                 continue
             features[key] = {
                 "type": "Feature",
                 "id": key,
-                "geometry": outlines[row].__geo_interface__,
+                "geometry": shapely.orient_polygons(
+                    shapely.Polygon(places[row].round(_DECIMALS))
+                ).__geo_interface__,
                 "properties": {
                     "class": boxes.classes[row],
                     "origin": boxes.origin[row],

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import TypeAdapter
 
-from rsar_builder.config.section import SPLITS
+from rsar_builder.config.section import SPLITS, Split
 from rsar_builder.errors import ReleaseError
 from rsar_builder.formats.contents import Contents, Files, ReleasedBoxes, ReleasedImage
 from rsar_builder.formats.manifest import IMAGES_TABLE, OBJECTS_TABLE
@@ -101,30 +101,27 @@ def _read(path: Path) -> pa.Table:
 
 def _decode(image_table: pa.Table, object_table: pa.Table) -> Contents:
     images = [
-        ReleasedImage(
-            stem,
-            split,
-            file[file.rindex(".") :],
-            *rest,
-            stretch=stretch and _STRETCH.validate_json(stretch),
-            georeference=place and _GEOREFERENCE.validate_json(place),
-        )
-        for stem, split, file, *rest, stretch, place in zip(
-            *(image_table[name].to_pylist() for name in IMAGE_COLUMNS), strict=True
-        )
+        _image(*row) for row in zip(*(image_table[name].to_pylist() for name in IMAGE_COLUMNS), strict=True)
     ]
-    for image in images:
-        if "/" in image.stem + image.suffix or "\\" in image.stem + image.suffix or image.split not in SPLITS:
-            raise ValueError(f"{image.path} is no image of a release")
     rows = {image.stem: row for row, image in enumerate(images)}
 
     def column(name: str) -> Any:
         return object_table[name].to_numpy()
 
-    boxes = ReleasedBoxes(
+    columns = [
         np.array([rows[stem] for stem in column("image")], np.int64),
         *map(column, ("object_id", "class", "origin", "difficult", "ambiguous", "cut", "expected_iou")),
         np.column_stack([column(name) for name in SOURCE_BOX]),
         np.column_stack([column(name) for name in BOX]),
-    )
+    ]
+    boxes = ReleasedBoxes(*columns)
     return Contents(images, boxes[np.argsort(boxes.image, kind="stable")])
+
+
+def _image(stem: str, split: Split, file: str, *columns: Any) -> ReleasedImage:
+    *plain, stretch, place = columns
+    name = file.removeprefix(f"{split}/images/")
+    if split not in SPLITS or "/" in name or "\\" in name or name[:-4] != stem:
+        raise ValueError(f"{file} is no image of a release")
+    parsed = [stretch and _STRETCH.validate_json(stretch), place and _GEOREFERENCE.validate_json(place)]
+    return ReleasedImage(stem, split, name[-4:], *plain, *parsed)

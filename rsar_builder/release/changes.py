@@ -122,9 +122,9 @@ def _box_changes(old: Contents, new: Contents) -> list[BoxChange]:
             )
         ]
 
-    # A set that we did not make has no origins, and holds its boxes and classes as DOTA text.
+    # A set that we did not make has no origins, and spells its classes as DOTA text does.
     both_ours = first.origin.astype(bool) & second.origin.astype(bool)
-    moved = _distance(first.corners(), second.corners()) > np.where(both_ours, 0, _SAME_PLACE)
+    moved = _distance(first.corners(), second.corners()) > _SAME_PLACE
     words = np.frompyfunc(cache(dota_word), 1, 1)
     renamed = np.where(
         both_ours, first.classes != second.classes, words(first.classes) != words(second.classes)

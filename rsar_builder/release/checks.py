@@ -88,7 +88,7 @@ def check_geometry(
     corners: Floats, image: Integers, sizes: Floats, names: Sequence[str]
 ) -> Iterator[Problem]:
     """Checks corners (N, 4, 2), ordered by `image`, which indexes `sizes` (NaN if unknown) and `names`."""
-    finite = (np.abs(corners) < 1e9).all((1, 2))
+    finite = np.abs(corners).max((1, 2)) < 1e9
     points = np.where(finite[:, None, None], corners, 0)
     outlines = shapely.polygons(points)
     rectangle = from_corners(points)[:, 2:4].prod(1)

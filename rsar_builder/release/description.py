@@ -1,8 +1,8 @@
-"""A release's manifest, as far as it is known before anything is written."""
+"""A release's manifest, as far as it is known before its images are laid out."""
 
 import hashlib
 from collections import Counter
-from dataclasses import fields
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -27,8 +27,8 @@ from rsar_builder.workspace.findings import read_findings
 from rsar_builder.workspace.inventory import PSEUDO_LABEL, read_classes, read_models, read_styles
 
 
-def describe(workspace: Workspace, settings: Release, selection: Selection, contents: Contents) -> Manifest:
-    """Holds no clock, row id or path of this workspace, so the same work gives the same bytes anywhere."""
+def describe(workspace: Workspace, settings: Release, selection: Selection) -> Manifest:
+    """Holds no clock and no path or id of this workspace, so the same work gives the same bytes anywhere."""
     config, labels = workspace.config, selection.labels
     remove_paths = path_remover(workspace)
 
@@ -62,14 +62,14 @@ def describe(workspace: Workspace, settings: Release, selection: Selection, cont
     pairs = (
         (released[each.image_id], released[each.other_id])
         for each in findings
-        if each.image_id in released and each.other_id in released
+        if each.kind in ("copy", "overlap") and each.image_id in released and each.other_id in released
     )
     manifest = Manifest(
         **config.dataset.model_dump(exclude={"classes"}),
         formats=settings.formats,
         native_depth=settings.native_depth,
         classes=read_classes(workspace),
-        splits=count_splits(contents),
+        splits={},
         sources=selection.sources,
         review=ReviewCoverage(
             objects=len(labels),
@@ -88,7 +88,7 @@ def describe(workspace: Workspace, settings: Release, selection: Selection, cont
         kept_leaks=sorted({(a.stem, b.stem) for a, b in pairs if a.split != b.split}),
         exclusions=selection.exclusions,
     )
-    return manifest.model_copy(update={"inputs": _digest(manifest, selection, contents)})
+    return manifest.model_copy(update={"inputs": _digest(manifest, selection)})
 
 
 def count_splits(contents: Contents) -> dict[Split, SplitRecord]:
@@ -112,11 +112,13 @@ def _counted(names: np.ndarray) -> dict[str, int]:
     return dict(sorted(Counter(names.tolist()).items()))
 
 
-def _digest(manifest: Manifest, selection: Selection, contents: Contents) -> str:
-    digest = hashlib.sha256(manifest.model_dump_json().encode())
-    digest.update(to_json([image.sha256 for image in selection.images]))
-    digest.update(to_json(contents.images))
-    for field in fields(contents.boxes):
-        column = getattr(contents.boxes, field.name)
-        digest.update(to_json(column.tolist()) if column.dtype == object else column.tobytes())
+def _digest(manifest: Manifest, selection: Selection) -> str:
+    image = attrgetter("source", "name", "stem", "split", "sha256", "file.stretch", "file.georeference")
+    labels = selection.labels
+    texts = [manifest, list(map(image, selection.images)), labels.classes.tolist(), labels.origin.tolist()]
+    digest = hashlib.sha256(to_json(texts))
+    places = np.searchsorted([each.id for each in selection.images], labels.image_id)
+    flags = labels.difficult, labels.ambiguous
+    for column in (places, labels.id, *flags, labels.expected_iou, labels.horizontal, labels.boxes):
+        digest.update(column.tobytes())
     return digest.hexdigest()

@@ -11,6 +11,7 @@ from rsar_builder.release.privacy import path_remover
 from rsar_builder.workspace import Workspace
 from rsar_builder.workspace.inventory import (
     PEOPLES_ORIGINS,
+    PSEUDO_LABEL,
     UNLABELLED,
     Image,
     Labels,
@@ -34,12 +35,9 @@ class Selection:
 
 def select(workspace: Workspace, reviewed_only: bool) -> Selection:
     """An image is released with all of its objects or not at all, so that none turns into background."""
-    if unfinished := unfinished_sources(workspace):
-        raise ReleaseError(
-            f"The source {unfinished[0]} is only partly ingested. Run `rsar ingest` to finish it."
-        )
     images = read_images(workspace, with_dropped=True)
     labels = read_labels(workspace, with_excluded=True)
+    _check_ingested(workspace, images, labels)
     standing = ~labels.excluded.astype(bool)
     left_out = {key: image.dropped for key, image in images.items() if image.dropped}
     if reviewed_only:
@@ -78,33 +76,49 @@ def select(workspace: Workspace, reviewed_only: bool) -> Selection:
 
     released = labels[on_kept_image & standing]
     images_aside, boxes_aside = count_exclusions(set_aside)
-    images_found = Counter(image.source for image in images.values()) + images_aside
-    boxes_found = Counter(labels.source[labels.added_by == "ingest"]) + boxes_aside
-    boxes_added = Counter(labels.source[labels.added_by != "ingest"])
-    images_released, boxes_released = Counter(image.source for image in kept), Counter(released.source)
     images_out, boxes_out = count_exclusions(exclusions)
-    sources = []
-    for name in sorted({*images_found, *boxes_out}):
-        terms = workspace.config.sources.get(name)
-        sources.append(
-            SourceRecord(
-                name=name,
-                licence=terms and terms.licence,
-                citation=terms and terms.citation,
-                url=terms and terms.url,
-                class_map=terms.class_map if terms else {},
-                images=Tally(
-                    found=images_found[name], released=images_released[name], excluded=images_out[name]
-                ),
-                boxes=Tally(
-                    found=boxes_found[name],
-                    added=boxes_added[name],
-                    released=boxes_released[name],
-                    excluded=boxes_out[name],
-                ),
-            )
+    image_counts = {
+        "found": Counter(image.source for image in images.values()) + images_aside,
+        "released": Counter(image.source for image in kept),
+        "excluded": images_out,
+    }
+    box_counts = {
+        "found": Counter(labels.source[labels.added_by == "ingest"]) + boxes_aside,
+        "added": Counter(labels.source[labels.added_by != "ingest"]),
+        "released": Counter(released.source),
+        "excluded": boxes_out,
+    }
+    sources = [
+        SourceRecord(
+            name=name,
+            **workspace.config.sources[name].model_dump(include={"licence", "citation", "url", "class_map"}),
+            images=Tally(**{column: counts[name] for column, counts in image_counts.items()}),
+            boxes=Tally(**{column: counts[name] for column, counts in box_counts.items()}),
         )
+        for name in sorted(image_counts["found"])
+    ]
     return Selection(kept, released, exclusions, sources)
+
+
+def _check_ingested(workspace: Workspace, images: dict[int, Image], labels: Labels) -> None:
+    """A manifest quotes rsar.toml, so the workspace must not lag behind it."""
+    listed = workspace.config.sources
+    behind = dict.fromkeys(unfinished_sources(workspace), "is only partly ingested")
+    behind |= dict.fromkeys(
+        {image.source for image in images.values()} - {*listed}, "is no longer in rsar.toml"
+    )
+    for name, source in listed.items():
+        if mapped_away := source.class_map.keys() - source.class_map.values():
+            untouched = (
+                (labels.source == name)
+                & (labels.added_by == "ingest")
+                & np.isin(labels.origin, (PSEUDO_LABEL, "source"))
+            )
+            if mapped_away.intersection(labels.classes[untouched]):
+                behind[name] = "has a class_map that is not applied yet"
+    if behind:
+        name, state = min(behind.items())
+        raise ReleaseError(f"The source {name} {state}. Run `rsar ingest` first.")
 
 
 def count_exclusions(exclusions: list[Exclusion]) -> tuple[Counter[str], Counter[str]]:

@@ -13,15 +13,15 @@ from rsar_builder.formats.dota.write import dota_files
 from rsar_builder.formats.manifest import MANIFEST, Manifest, SplitRecord, encode_manifest, read_manifest
 from rsar_builder.progress import log
 from rsar_builder.release.archive import write_archive
-from rsar_builder.release.card import card_files
 from rsar_builder.release.changes import compare
-from rsar_builder.release.description import describe
+from rsar_builder.release.description import count_splits, describe
 from rsar_builder.release.draft import drafting
-from rsar_builder.release.layout import Transfer, lay_out
+from rsar_builder.release.layout import lay_out
 from rsar_builder.release.pixels import write_images
-from rsar_builder.release.selection import count_exclusions, select
+from rsar_builder.release.selection import Selection, count_exclusions, select
 from rsar_builder.release.versions import FIRST_VERSION, next_version, parse_version, released_versions
 from rsar_builder.workspace import Workspace
+from rsar_builder.workspace.counts import mark_released
 from rsar_builder.workspace.findings import pin_splits
 
 
@@ -48,7 +48,8 @@ def release(
     settings = _settings(workspace.config.release, formats, reviewed_only)
     wanted = parse_version(version) if version is not None else None
     with workspace.writing():
-        manifest, contents, transfers = _plan(workspace, settings)
+        selection = select(workspace, settings.reviewed_only)
+        manifest = describe(workspace, settings, selection)
         versions = released_versions(workspace.releases)
         earlier = [each for each in versions if wanted is None or parse_version(each) <= wanted]
         previous = _read_earlier(workspace.releases / earlier[-1]) if earlier else None
@@ -61,7 +62,8 @@ def release(
                 "Give a new version, or none to have the next one chosen."
             )
         else:
-            manifest = _write(workspace, settings, manifest, contents, transfers, previous, version)
+            manifest = _write(workspace, settings, manifest, selection, previous, version)
+        mark_released(workspace)
         path = workspace.releases / manifest.version
         images, boxes = count_exclusions(manifest.exclusions)
         packed = write_archive(path) if archive else None
@@ -80,12 +82,6 @@ def _settings(configured: Release, formats: Iterable[str] | None, reviewed_only:
     )
 
 
-def _plan(workspace: Workspace, settings: Release) -> tuple[Manifest, Contents, list[Transfer]]:
-    selection = select(workspace, settings.reviewed_only)
-    contents, transfers = lay_out(selection, settings)
-    return describe(workspace, settings, selection, contents), contents, transfers
-
-
 def _read_earlier(folder: Path) -> Manifest:
     manifest = read_manifest(folder)
     if manifest.version != folder.name:
@@ -97,15 +93,16 @@ def _write(
     workspace: Workspace,
     settings: Release,
     manifest: Manifest,
-    contents: Contents,
-    transfers: list[Transfer],
+    selection: Selection,
     previous: Manifest | None,
     version: str | None,
 ) -> Manifest:
-    # These import pyarrow, which a run with nothing to release can do without.
+    # A run with nothing to release does without pyarrow and Jinja.
     from rsar_builder.formats.croissant import croissant_files
     from rsar_builder.formats.parquet import parquet_files, read_contents
+    from rsar_builder.release.card import card_files
 
+    contents, transfers = lay_out(selection, settings)
     with drafting(workspace.releases) as draft:
 
         def write(files: Files) -> None:
@@ -123,6 +120,7 @@ def _write(
                 "version": version or FIRST_VERSION,
                 "previous": previous and previous.version,
                 "builder": __version__,
+                "splits": count_splits(contents),
             }
         )
         write(parquet_files(contents))

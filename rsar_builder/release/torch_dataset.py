@@ -52,13 +52,13 @@ class ReleaseDataset(Dataset[Sample]):
 
             with open_raster(file) as raster:
                 values = raster.read_native(*whole)
-            pixels = values.astype(np.complex64 if np.iscomplexobj(values) else np.float32)
+            pixels = torch.tensor(values.astype(np.complex64 if np.iscomplexobj(values) else np.float32))
         else:
             with open_scene(file) as scene:
-                pixels = scene.read(*whole, scene.size)[None]
+                pixels = torch.tensor(scene.read(*whole, scene.size)[None])
         return Sample(
             stem=image.stem,
-            image=torch.tensor(pixels),
+            image=pixels,
             boxes=torch.tensor(self._boxes.boxes[rows], dtype=torch.float32),
             labels=torch.tensor(self._labels[rows]),
             difficult=torch.tensor(self._boxes.difficult[rows]),

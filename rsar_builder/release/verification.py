@@ -92,7 +92,7 @@ def _check_files(folder: Path, manifest: Manifest) -> Iterator[Problem]:
     text = (folder / MANIFEST).read_bytes()
     if seal(text) != text or manifest.checksum.encode() not in text:
         yield Problem("files", MANIFEST, "was changed")
-    found = set()
+    found: set[str] = set()
     for parent, folders, names in os.walk(folder):
         prefix = f"{Path(parent).relative_to(folder).as_posix()}/".removeprefix("./")
         links = [name for name in folders if Path(parent, name).is_symlink()]
@@ -183,7 +183,7 @@ def _check_dota_set(folder: Path, quick: bool, problems: list[Problem]) -> tuple
     def within(path: Path) -> str:
         return os.path.relpath(path, folder).replace(os.sep, "/")
 
-    namesakes = defaultdict(list)
+    namesakes: dict[str, list[str]] = defaultdict(list)
     for entry in entries:
         namesakes[entry.stem] += map(within, entry.images)
         if entry.labels is None:

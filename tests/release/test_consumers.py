@@ -102,6 +102,8 @@ def test_mlcroissant_validates_and_loads_every_box(project, folder):
         classes.append(record["objects/class"].decode())
         points.append([record[f"objects/{name}"] for name in CORNERS])
     assert_same(loaded, project.truth)
+    sizes = {each["pixels/file"].decode(): each["pixels/image"].size for each in dataset.records("pixels")}
+    assert (len(sizes), sizes["train/images/harbour.jpg"]) == (5, (160, 120))
 
 
 def test_our_own_ingest_gets_every_box_with_its_origin(project, tmp_path):

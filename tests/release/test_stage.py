@@ -123,6 +123,22 @@ def test_a_box_with_no_rotated_box_yet_stops_the_release(project):
     assert not project.workspace.releases.exists()
 
 
+def test_settings_that_ingest_has_not_applied_stop_the_release(project):
+    project.add("more", MORE)
+    listed = project.workspace.config_path.read_text()
+    project.configure("sources", "more", class_map={"ship": "boat"})
+    with pytest.raises(ReleaseError, match="more has a class_map that is not applied"):
+        release(project.workspace)
+    ingest(project.workspace)
+    assert "boat" in read_manifest(release(project.workspace).path).classes
+    project.workspace.config_path.write_text(listed[: listed.index("[sources.more]")])
+    project.workspace.reload_config()
+    with pytest.raises(ReleaseError, match="more is no longer in"):
+        release(project.workspace)
+    ingest(project.workspace)
+    assert [each.name for each in read_manifest(release(project.workspace).path).sources] == ["coast"]
+
+
 def test_nothing_to_release_is_an_error(empty):
     with pytest.raises(ReleaseError, match="no images"):
         release(empty.workspace)
@@ -158,7 +174,7 @@ def test_no_change_writes_nothing(project):
         (lambda p: p.decide("edge", 0, "accepted"), "0.1.1", "Boxes with a changed origin: 1"),
         (lambda p: p.add("more", MORE), "0.2.0", "Images added: 1 (bay)"),
         (lambda p: p.decide("edge", 0, "adjusted", [6, 60, 44, 10, -0.2]), "1.0.0", "Boxes moved: 1"),
-        (lambda p: p.decide("edge", 0, "adjusted", [6.02, 60, 44, 10, -0.3]), "1.0.0", "Boxes moved: 1"),
+        (lambda p: p.decide("edge", 0, "adjusted", [6.05, 60, 44, 10, -0.3]), "1.0.0", "Boxes moved: 1"),
         (lambda p: p.decide("edge", 0, "deleted"), "1.0.0", "Boxes removed: 1"),
         (lambda p: p.decide("harbour", 1, "adjusted", class_name="ship"), "1.0.0", "Boxes reclassified: 1"),
         (lambda p: p.configure("dataset", classes=["ship"]), "1.0.0", "Classes: ship, oil tank"),
