@@ -13,9 +13,9 @@ from rsar_builder.images.crop import crop
 from rsar_builder.images.scene import open_scene
 from rsar_builder.snapshot import Snapshot
 
-_PIXELS = 240
+_PIXELS = 220
 _MARGIN = 2.3  # leaves room for neighbours
-_ENOUGH_PIXELS, _ENOUGH_COMPANY = 36, 4  # beyond these an object is no clearer, and a view no richer
+_ENOUGH_PIXELS, _ENOUGH_COMPANY = 56, 3  # beyond these an object is no clearer, and a view no richer
 
 
 def draw_before_and_after(snapshot: Snapshot, classes: Sequence[str], path: Path) -> None:
@@ -29,10 +29,16 @@ def draw_before_and_after(snapshot: Snapshot, classes: Sequence[str], path: Path
         window, around = _view(snapshot, row), boxes[boxes.image == boxes.image[row]]
         with open_scene(snapshot.file(boxes.image[row])) as scene:
             given = [(from_horizontal(around.horizontal), drawing.SOURCE_COLOUR)]
-            before.append(drawing.draw_window(scene, window, given, thickness=2))
-            made = drawing.draw_window(scene, window, [(around.boxes, drawing.LABEL_COLOUR)], thickness=2)
-            after.append(drawing.captioned(made, (name, drawing.TEXT_COLOUR)))
-    sheet = np.vstack([drawing.gallery(pictures, len(pictures)) for pictures in (before, after)])
+            shown = drawing.draw_window(scene, window, given, thickness=2)
+            before.append(drawing.captioned(shown, (name, drawing.TEXT_COLOUR)))
+            made = [(around.boxes, drawing.LABEL_COLOUR)]
+            after.append(drawing.draw_window(scene, window, made, thickness=2))
+    sheet = drawing.captioned(
+        np.vstack([drawing.gallery(pictures, len(pictures)) for pictures in (before, after)]),
+        ("Above: the sources' horizontal boxes.", drawing.SOURCE_COLOUR),
+        ("Below: the model's rotated boxes, unreviewed.", drawing.LABEL_COLOUR),
+        ("The scenes are simulated.", drawing.TEXT_COLOUR),
+    )
     with replacing(path) as draft:
         draft.write_bytes(drawing.encode(sheet, path.suffix.lower()))
 
@@ -47,11 +53,13 @@ def _clarity(snapshot: Snapshot, row: int) -> float:
     x0, y0, x1, y1 = window.bounds
     file = snapshot.file(boxes.image[row])
     if min(x0, y0) < 0 or x1 > file.width or y1 > file.height:
-        return 0.0
+        return -np.inf
     with open_scene(file) as scene:
         ground, bright = np.percentile(crop(scene, window)[::2, ::2], (50, 96))
     others = boxes.horizontal[boxes.image == boxes.image[row]]
     company = ((others[:, :2] >= (x0, y0)) & (others[:, 2:] <= (x1, y1))).all(1).sum()
+    in_view = ((others[:, 2:] > (x0, y0)) & (others[:, :2] < (x1, y1))).all(1).sum()
+    richness = min(company, _ENOUGH_COMPANY) / np.sqrt(in_view)
     size = min((x1 - x0) / _MARGIN / _ENOUGH_PIXELS, 1)
-    slant = 0.5 + abs(np.sin(2 * boxes.boxes[row, 4]))
-    return float((bright - 1.5 * ground) * size**2 * slant * np.sqrt(min(company, _ENOUGH_COMPANY)))
+    slant = 0.2 + abs(np.sin(2 * boxes.boxes[row, 4]))
+    return float((bright - 3 * ground) * size**2 * slant * richness)

@@ -1,0 +1,38 @@
+import json
+
+import cv2
+
+from rsar_builder.simulation import CLASSES
+from tests.simulated import ingest_scenes
+
+
+def test_the_demo_beats_the_unchanged_boxes_and_does_no_work_twice(tmp_path, rsar):
+    arguments = ("demo", "-w", tmp_path / "demo", "--scenes", 40)
+    result = json.loads(rsar(*arguments, "--json").stdout)
+    scores = result["scores"]
+    assert (scores["coverage"], scores["extra_boxes"]) == (1, 0)
+    assert {each["group"] for each in scores["by_class"]} == set(CLASSES)
+    assert len(scores["by_source"]) == 2
+    for source in scores["by_source"]:
+        assert source["labels"]["mean_iou"] > source["unchanged"]["mean_iou"] + 0.05
+    assert cv2.imread(result["picture"]).shape[1] > 6 * 200
+    assert f"{scores['mean_iou']:.3f}" in (tmp_path / "demo/report.html").read_text("utf-8")
+
+    stamps = {path: path.stat().st_mtime_ns for path in (tmp_path / "demo").glob("[sm]*/**/*")}
+    assert "report.html" in rsar(*arguments).stdout
+    assert {path: path.stat().st_mtime_ns for path in stamps} == stamps
+    assert not (tmp_path / "demo/releases/0.2.0").exists()
+
+
+def test_the_demo_leaves_a_users_own_workspace_alone(workspace, rsar):
+    ingest_scenes(workspace, images=2)
+    settings = workspace.config_path.read_bytes()
+    assert "-w DIR" in rsar("demo", "-w", workspace.root, status=1).stderr
+    assert workspace.config_path.read_bytes() == settings
+
+
+def test_the_demo_never_replaces_a_folder_that_it_did_not_make(tmp_path, rsar):
+    (tmp_path / "simulated").mkdir()
+    (tmp_path / "simulated/mine.txt").write_text("mine")
+    rsar("demo", "-w", tmp_path, status=1)
+    assert (tmp_path / "simulated/mine.txt").read_text() == "mine"
