@@ -86,7 +86,13 @@ def by_rsar(source, root):
         dropped = [each for each in read_findings(workspace) if each.action == "dropped"]
     assert {each.kind for each in dropped} == {"copy"}
     pairs = [(images[each.image_id].stem, images[each.other_id].stem) for each in dropped]
-    return pairs, f"{ingesting.seconds:.1f} + {cleaning.seconds:.1f}"
+    return pairs, [ingesting, cleaning]
+
+
+def times(costs):
+    return (
+        " + ".join(f"{getattr(cost, clock):.1f}" for cost in costs) for clock in ("seconds", "cpu_seconds")
+    )
 
 
 def main():
@@ -100,19 +106,19 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         source = Path(scratch) / "source"
         truth = plant(arguments.images, source, arguments.copies, arguments.seed)
-        pairs, seconds = by_rsar(source, Path(scratch) / "workspace")
-        rows.append(("`rsar ingest` + `rsar clean`", *score(pairs, *truth), seconds))
+        pairs, costs = by_rsar(source, Path(scratch) / "workspace")
+        rows.append(("`rsar ingest` + `rsar clean`", *score(pairs, *truth), *times(costs)))
         for name, (peer, *numbers) in PEERS.items() if arguments.peers else ():
             script = Path(__file__).with_name("cleaning_peers.py")
             cost = measure(arguments.peers, script, peer, source / "images", *numbers)
             scores = [score(pairs, *truth) for pairs in json.loads(cost.stdout).values()]
             # The peer is given the threshold that the truth shows to be best: fewest losses, then most found.
             best = min(scores, key=lambda each: (each[1], -sum(each[0])))
-            rows.append((name, *best, f"{cost.seconds:.1f}"))
+            rows.append((name, *best, *times([cost])))
     print(f"{len(truth[0]) - arguments.copies:,} distinct images and {arguments.copies} copies\n")
     print_markdown(
-        ["tool", "copies found", *ALTERATIONS, "distinct images lost", "seconds"],
-        [(name, sum(found), *found, lost, seconds) for name, found, lost, seconds in rows],
+        ["tool", "copies found", *ALTERATIONS, "distinct images lost", "seconds", "CPU seconds"],
+        [(name, sum(found), *found, *rest) for name, found, *rest in rows],
     )
 
 

@@ -3,13 +3,11 @@
 from dataclasses import dataclass
 
 from rsar_builder.workspace import Workspace
-from rsar_builder.workspace.cleaning import count_changes, digest_inputs, store_cleaning
+from rsar_builder.workspace.cleaning import count_changes, is_cleaned, store_cleaning
 from rsar_builder.workspace.findings import Finding, read_findings
 
 # Each picture costs two decodes, and nobody looks through more than this many unasked.
 PICTURES = 500
-
-_STAMP = "clean"
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ class Cleaned:
 def clean(workspace: Workspace, *, all_pictures: bool = False) -> Cleaned:
     """Finds what is wrong with the ingested images and boxes, and acts on it as `[clean]` says."""
     with workspace.writing():
-        changed = workspace.stamp(_STAMP) != digest_inputs(workspace)
+        changed = not is_cleaned(workspace)
         findings = read_findings(workspace)
         pictured = findings if all_pictures else findings[:PICTURES]
         if changed or not all(each.picture and (workspace.root / each.picture).exists() for each in pictured):
@@ -56,7 +54,5 @@ def _clean_anew(workspace: Workspace, pictures: int | None) -> list[Finding]:
     found.store(workspace)
 
     findings = draw_findings(workspace, plan, pictures)
-    with workspace.transaction():
-        store_cleaning(workspace, plan.changes, findings)
-        workspace.set_stamp(_STAMP, digest_inputs(workspace))
+    store_cleaning(workspace, plan.changes, findings)
     return findings

@@ -116,8 +116,8 @@ def _landmarks(grey: Pixels, sums: NDArray[Any]) -> NDArray[np.void]:
     rows, columns = grey.shape[0] - 2 * _MARGIN, grey.shape[1] - 2 * _MARGIN
     if min(rows, columns) < _NARROWEST_CELL:
         return np.empty(0, _LANDMARK)
-    wider = cv2.boxFilter(grey, cv2.CV_16U, (5, 5), normalize=False)
-    speckle = cv2.addWeighted(sums.view(np.int16), 25 / 9, wider.view(np.int16), -1, 0)
+    wider = cv2.boxFilter(grey, cv2.CV_16U, (7, 7), normalize=False)
+    speckle = cv2.addWeighted(sums.view(np.int16), 49 / 9, wider.view(np.int16), -1, 0)
 
     cell = min(max(math.sqrt(rows * columns / _LANDMARKS), _NARROWEST_CELL), _WIDEST_CELL)
     down, across = max(round(rows / cell), 1), max(round(columns / cell), 1)
@@ -133,4 +133,4 @@ def _landmarks(grey: Pixels, sums: NDArray[Any]) -> NDArray[np.void]:
     landmarks = np.empty(len(cells), _LANDMARK)
     landmarks["code"] = np.packbits(signs, axis=1).view("<u4")
     landmarks["at"][:, 0], landmarks["at"][:, 1] = x, y
-    return landmarks[signs.sum(1) >= _FEWEST_SIGNS]
+    return landmarks.compress(signs.sum(1) >= _FEWEST_SIGNS)

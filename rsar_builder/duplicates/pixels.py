@@ -136,8 +136,8 @@ def _detail(pixels: Pixels) -> NDArray[Any]:
 def _has_differing_spot(window: Sequence[Pixels]) -> bool:
     one, other = (cv2.GaussianBlur(pixels.astype(np.float32), (0, 0), 1.2) for pixels in window)
     (mean, spread), (other_mean, other_spread) = (np.ravel(cv2.meanStdDev(each)) for each in (one, other))
-    gain = np.clip((spread + 1) / (other_spread + 1), *_GAIN_LIMITS)
-    toned = cv2.addWeighted(other, gain, other, 0, mean - gain * other_mean)
+    gain = float(np.clip((spread + 1) / (other_spread + 1), *_GAIN_LIMITS))
+    toned = cv2.addWeighted(other, gain, other, 0, float(mean - gain * other_mean))
     return _stands_out(one, other) and _stands_out(one, toned)
 
 

@@ -18,7 +18,7 @@ _OUTLINE_BITS = 350
 # Each candidate costs two decodes. Copies of one image stay connected through their nearest few.
 _COPIES_TRIED = 3
 # Of a landmark's 128 bits: two landmarks that agree on the offset may differ in more than one alone.
-_LANDMARK_BITS, _LONE_LANDMARK_BITS = 32, 22
+_LANDMARK_BITS, _LONE_LANDMARK_BITS = 36, 26
 # A stack of dates over one port would otherwise pair every date with every other.
 _FOOTPRINTS_TRIED = 32
 _BATCHES_HELD = 1000  # before repeated pairs are weeded out
@@ -34,8 +34,11 @@ def find_candidates(
     More `patience` finds slightly more faint overlaps, in proportionally more time.
     """
     sizes = np.array([(file.width, file.height) for file in files]).reshape(-1, 2)
-    by_landmarks = _by_landmarks(fingerprints, sizes, new, patience)
-    return [*_by_outline(fingerprints, sizes, new), *by_landmarks, *_by_georeference(files, sizes, new)]
+    return [
+        *_by_outline(fingerprints, sizes, new),
+        *_by_landmarks(fingerprints, sizes, new, patience),
+        *_by_georeference(files, sizes, new),
+    ]
 
 
 def _by_outline(fingerprints: Fingerprints, sizes: Integers, new: Flags) -> Iterator[Match]:
@@ -111,20 +114,21 @@ def _distinct(batches: list[Integers]) -> Integers:
     """`np.unique`, whose hashing is many times slower than a sort on millions of values."""
     values = np.concatenate(batches)
     values.sort()
-    return values[np.diff(values, prepend=-1) != 0]
+    return values.compress(np.diff(values, prepend=-1) != 0)
 
 
 def _by_georeference(files: Sequence[ImageFile], sizes: Integers, new: Flags) -> Iterator[Match]:
     systems: defaultdict[str, dict[int, Floats]] = defaultdict(dict)
     for index, file in enumerate(files):
         if place := file.georeference:
-            to_ground = np.reshape([*place.transform, 0, 0, 1], (3, 3))
-            if np.linalg.det(to_ground):
-                systems[place.crs][index] = to_ground
+            affine = np.reshape([*place.transform, 0, 0, 1], (3, 3))
+            if np.linalg.det(affine):
+                systems[place.crs][index] = affine
     for to_ground in systems.values():
         for first, second in _touching(to_ground, sizes, new):
             onto_first = np.linalg.solve(to_ground[first], to_ground[second])
             start, right, stop = (_corners(sizes[second]) @ onto_first.T)[:3, :2]
+            # Tiles of one scene share its grid, so one lies on the other without a turn.
             if abs(right[1] - start[1]) < 1 and (start < stop).all():
                 yield from _overlap(first, second, "georeference", start, stop, sizes)
 
@@ -133,7 +137,7 @@ def _touching(to_ground: dict[int, Floats], sizes: Integers, new: Flags) -> list
     import shapely  # only georeferenced sources pay for the import
 
     images = np.array(list(to_ground))
-    footprints = shapely.polygons([(_corners(sizes[each]) @ to_ground[each].T)[:, :2] for each in images])
+    footprints = [shapely.Polygon((_corners(sizes[each]) @ to_ground[each].T)[:, :2]) for each in images]
     tree, pairs = shapely.STRtree(footprints), set()
     for row in np.flatnonzero(new[images]):
         others = tree.query(footprints[row])

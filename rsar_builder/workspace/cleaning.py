@@ -9,6 +9,7 @@ from rsar_builder.config.section import Split
 from rsar_builder.workspace.findings import Finding
 from rsar_builder.workspace.folder import Workspace
 
+_STAMP = "clean"
 # Once a person has decided on a carried object it belongs to its image, whatever becomes of the copy.
 _CARRIED = "carried JOIN objects ON objects.id = object_id"
 _UNTOUCHED = "objects.decision_id IS carried.decision_id"
@@ -66,7 +67,12 @@ def read_history(workspace: Workspace) -> History:
     )
 
 
-def digest_inputs(workspace: Workspace) -> str:
+def is_cleaned(workspace: Workspace) -> bool:
+    """Whether nothing has changed since the last cleaning."""
+    return workspace.stamp(_STAMP) == _digest_inputs(workspace)
+
+
+def _digest_inputs(workspace: Workspace) -> str:
     """Changes with anything that cleaning depends on. Models' proposals are not among those."""
     digest = hashlib.sha256(workspace.config.clean.model_dump_json().encode())
     for query in (
@@ -107,6 +113,7 @@ def store_cleaning(workspace: Workspace, changes: Changes, findings: Iterable[Fi
             _carry(database, label)
         database.execute("DELETE FROM findings")
         database.executemany("INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?, ?)", map(astuple, findings))
+        workspace.set_stamp(_STAMP, _digest_inputs(workspace))
 
 
 def _move(database: sqlite3.Connection, splits: Mapping[int, Split]) -> None:

@@ -2,7 +2,7 @@
 
 CREATE TABLE fingerprints (
     image_id INTEGER PRIMARY KEY REFERENCES images,
-    fingerprint BLOB NOT NULL  -- its first byte is its format; one of another format is made again
+    fingerprint BLOB NOT NULL  -- its first byte is its format
 );
 
 -- Images that have been searched for among all the others.
