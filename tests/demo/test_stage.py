@@ -7,6 +7,8 @@ from tests.simulated import ingest_scenes
 
 
 def test_the_demo_beats_the_unchanged_boxes_and_does_no_work_twice(tmp_path, rsar):
+    (tmp_path / "demo").mkdir()
+    (tmp_path / "demo/rsar.toml").write_text("[labelling]\neffort = 0.1\n")
     arguments = ("demo", "-w", tmp_path / "demo", "--scenes", 40)
     result = json.loads(rsar(*arguments, "--json").stdout)
     scores = result["scores"]
