@@ -41,9 +41,7 @@ def install(folder: Path | None, cuda: bool | None) -> None:
     from rsar_builder.labelling import mmrotate_environment
 
     command = mmrotate_environment.install(folder or mmrotate_environment.DEFAULT_FOLDER, cuda)
-    click.echo(
-        f"The detector is ready. Run it with the environment's own command, as in\n  {command} run --engine detector"
-    )
+    click.echo(f"The detector is ready. It has its own command, as in\n  {command} run --engine detector")
 
 
 @detector.command()

@@ -38,5 +38,5 @@ class Detector(Section):
     learning_rate: float | None = Field(None, gt=0)
     unit_circle_weight: float | None = Field(None, gt=0)
     """UCR's λ_uc. Unset: 0.05."""
-    confidence: float = Field(0.4, gt=0, le=1)
+    confidence: float = Field(0.5, gt=0, le=1)
     """The score from which a detection with no source box goes to review."""

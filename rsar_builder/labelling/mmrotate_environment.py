@@ -1,4 +1,4 @@
-"""The environment that the detector engine runs in. pip alone cannot install mmrotate's compiled operators."""
+"""The environment that the detector engine runs in. pip alone cannot install mmrotate."""
 
 import io
 import json

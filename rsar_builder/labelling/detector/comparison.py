@@ -58,7 +58,7 @@ class Experiment:
 def compare(
     workspace: Workspace, methods: Sequence[str] = PAPERS_METHODS, split: Split = "test", device: str = "auto"
 ) -> list[Score]:
-    """Trains each method on the train split and scores it on `split`. The workspace's labels stay as they are.
+    """Trains each method on the train split and scores it on `split`. No label is changed.
 
     FCOS learns from the rotated boxes, and the others from their envelopes alone.
     """
@@ -77,9 +77,8 @@ def _plan(workspace: Workspace, split: Split) -> Experiment:
     train, test = _part(workspace, inputs, "train"), _part(workspace, inputs, split)
     round_classes = [name for name, is_round in config.labelling.round.items() if is_round]
     boxes, tested = train.labels.boxes, test.samples()
-    lessons = replace(
-        train.samples(round_classes=round_classes), horizontal=envelope(boxes), corrections=boxes
-    )
+    headless = np.isin(train.labels.classes, round_classes) | train.labels.ambiguous
+    lessons = replace(train.samples(), horizontal=envelope(boxes), headless=headless, corrections=boxes)
     truth = Boxes.of(
         tested.image, corners(test.labels.boxes), tested.classes, difficult=test.labels.difficult
     )

@@ -29,7 +29,7 @@ class Framing:
         return cls(pixels, float(_USUAL * pixels / np.median((horizontal[:, 2:] - horizontal[:, :2]).max(1))))
 
     def tiles(self, file: ImageFile) -> list[Window]:
-        """Windows that cover the image. Close-ups cover it again at a third of the zoom, for large objects."""
+        """Windows that cover the image. Close-ups do so again at a third of the zoom, for large objects."""
         if self.zoom is not None:
             return [*self._cover(file, self.zoom), *self._cover(file, self.zoom / 3)]
         side = max(file.width, file.height)
@@ -75,7 +75,7 @@ def mirror(pixels: Pixels, symmetry: int) -> Pixels:
 
 
 def mirror_boxes(boxes: Floats, side: int, symmetry: int, *, back: bool = False) -> Floats:
-    """Where `mirror` takes boxes (N, 5) in a square of `side` pixels or, with `back`, where they came from."""
+    """Where `mirror` takes boxes (N, 5) in a square of `side` pixels; `back` undoes it."""
     cx, cy, w, h, angle = boxes.T
     for bit in (4, 2, 1) if back else (1, 2, 4):
         match symmetry & bit:

@@ -1,4 +1,4 @@
-"""What the network is shown in training. A lesson depends on its number alone, so training resumes exactly."""
+"""What the network is shown in training. A lesson depends on its number alone, so a run resumes exactly."""
 
 import math
 from dataclasses import dataclass

@@ -19,6 +19,7 @@ from rsar_builder.images.scene import Pixels
 from rsar_builder.labelling.detector import plugin
 from rsar_builder.labelling.detector.recipe import Design
 from rsar_builder.labelling.mmrotate_environment import quiet_mmengine
+from rsar_builder.labelling.team import has_bfloat16
 
 # ImageNet's channel means and deviations, which the pretrained backbones expect.
 _MEAN, _DEVIATION = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
@@ -132,12 +133,6 @@ def place(model: Any, device: torch.device) -> None:
         [level.float() for level in maps] for maps in head(features)
     )
     model.to(device).to(memory_format=torch.channels_last)
-
-
-def has_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def to_inputs(windows: Sequence[Pixels], device: torch.device) -> Tensor:

@@ -101,8 +101,7 @@ class UCRH2RBoxV2Head(_UnitCycle, H2RBoxV2Head):
         taught = (self._field("rotated") & ~self._field("headless"))[self._object]
         taught &= self.angle_coder.coder.is_valid(m)
         error = self.angle_coder.decode(m) - torch.cat(self._targets[2])[self._positive, 0]
-        # Modulo a quarter turn, since symmetry leaves the network free to call either side w.
-        return losses | {"loss_angle": (taught * angle_loss(2 * error) / 2).sum() / max(len(m), 1)}
+        return losses | {"loss_angle": (taught * angle_loss(error)).sum() / max(len(m), 1)}
 
     def get_targets(self, points: list[Tensor], batch_gt_instances: list[Any]) -> Any:
         targets = super().get_targets(points, batch_gt_instances)

@@ -29,9 +29,10 @@ from rsar_builder.progress import track
 _PIXELS_AT_ONCE = 2**21  # in one pass through the network, which bounds its memory
 _NEAREST = 12  # points of the head, nearest a box's centre in strides, that may speak for it
 _HEARD = 3  # of those, the best in each view
-_AGREEMENT = 4.0  # how much a point's agreement with the given box outweighs its score
+_AGREEMENT = 20.0  # how much a point's agreement with the given box outweighs its score
 # What the views' scatter cannot show: errors that all of them share, in log w, log h and θ.
-_LEAST_SPREAD = (0.08, 0.12, 0.05)
+_LEAST_SPREAD = (0.08, 0.22, 0.05)
+_EDGE = 2  # pixels from a tile's edge within which a detection counts as cut by it
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class DetectorEngine:
                 poses[rows] = self._read(scene, file, samples[rows])
                 found.append(self._search(scene, file, self.confidence))
         mean, scatter = pose.average(poses)
+        mean[:, :2] = 0  # the source's box knows the centre better than the head does
         spread = np.hypot(scatter[:, 2:].double().numpy(), _LEAST_SPREAD)
         return Prior(pose.to_boxes(mean, samples.horizontal), spread, self._detections(found))
 
@@ -67,7 +69,7 @@ class DetectorEngine:
 
     @torch.inference_mode()
     def _maps(self, windows: Sequence[Pixels]) -> Any:
-        """The head's class scores, distances, angles and centredness: for each, (B, C, H, W) for each level."""
+        """The head's class scores, distances, angles and centredness, each as (B, C, H, W) by level."""
         return self.model(network.to_inputs(windows, next(self.model.parameters()).device), mode="tensor")
 
     def _batches(self, windows: list[Window], views: int = 1) -> Iterator[list[Window]]:
@@ -143,7 +145,7 @@ class DetectorEngine:
 
 
 def _best(points: Tensor, boxes: Tensor, scores: Tensor, horizontal: Floats, q: Floats) -> Floats:
-    """For each given box (N, 4), the `_HEARD` predictions near it that it could best have been drawn around."""
+    """For each given box (N, 4), the `_HEARD` predictions near it that agree with it best."""
     given = torch.from_numpy(horizontal).float()
     strides_away = torch.cdist((given[:, :2] + given[:, 2:]) / 2, points[:, :2]) / points[:, 2]
     near = strides_away.topk(_NEAREST, largest=False).indices
@@ -156,11 +158,12 @@ def _best(points: Tensor, boxes: Tensor, scores: Tensor, horizontal: Floats, q: 
 
 def _belongs(boxes: Floats, tile: Window, file: ImageFile) -> Any:
     """Whether each detection lies in the image, and is not the stump of an object that the tile cuts."""
-    size, bounds, extents = np.array([file.width, file.height]), np.array(tile.bounds), envelope(boxes)
-    cut = ((extents[:, :2] < bounds[:2]) & (bounds[:2] > 0.5)) | (
-        (extents[:, 2:] > bounds[2:]) & (bounds[2:] < size - 0.5)
-    )
-    return (~cut & (boxes[:, :2] >= 0) & (boxes[:, :2] <= size)).all(1)
+    size, centres = np.array([file.width, file.height]), boxes[:, :2]
+    (low, high), extents, edge = np.reshape(tile.bounds, (2, 2)), envelope(boxes), _EDGE / tile.zoom
+    # Where a tile ends with the image, no other tile shows more of the object.
+    cut_before = (extents[:, :2] < low + edge) & (low > 0.5)
+    cut_after = (extents[:, 2:] > high - edge) & (high < size - 0.5)
+    return (~cut_before & ~cut_after & (centres >= 0) & (centres <= size)).all(1)
 
 
 def restore(tensors: dict[str, Tensor], settings: dict[str, Any], device: torch.device) -> DetectorEngine:

@@ -1,10 +1,10 @@
 """The two presets, and a workspace's settings laid over them."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from rsar_builder.config.detector import Detector, PresetName
+from rsar_builder.labelling.chip.optimise import one_cycle
 from rsar_builder.labelling.detector.framing import Framing
 from rsar_builder.labelling.ucr import AngleCoder
 
@@ -61,11 +61,6 @@ def _two_drops(step: int, steps: int) -> float:
     return min(1 / 3 + 2 / 3 * step / 500, 1.0) / 10.0**drops
 
 
-def _one_cycle(step: int, steps: int) -> float:
-    """Up over the first twentieth, then down a cosine."""
-    return min(20 * (step + 1) / steps, (1 + math.cos(math.pi * step / steps)) / 2)
-
-
 PRESETS: dict[PresetName, Recipe] = {
     "paper": Recipe(
         Architecture(50, 4, 256, 4, (64, 128, 256, 512), frozen_statistics=True, first_guess=0.0),
@@ -86,10 +81,10 @@ PRESETS: dict[PresetName, Recipe] = {
         close_up=True,
         symmetries=8,
         epochs=None,
-        steps=3000,
+        steps=2000,
         batch=8,
         learning_rate=1.5e-3,
-        schedule=_one_cycle,
+        schedule=lambda step, steps: one_cycle((step + 0.5) / steps),
     ),
 }
 

@@ -129,12 +129,11 @@ def test_an_object_with_no_angle_teaches_no_symmetry():
     assert losses([*on_circle(0.3, 0.3), [0.1, 0.1]])["loss_symmetry_ss"] == 0
 
 
-def test_a_persons_box_teaches_its_angle_whichever_side_is_called_w():
-    assert losses(on_circle(0.3, TURN + 0.3, 0.3))["loss_angle"] == 0
-    off = losses(on_circle(0.3, TURN + 0.3, 0.3), rotated=True)["loss_angle"].item()
-    assert off == pytest.approx((0.6 - 0.05) / 2)
-    across = losses(on_circle(*np.array([0, TURN, 0]) + math.pi / 2), rotated=True)["loss_angle"].item()
-    assert across == pytest.approx(0, abs=1e-6)
+def test_only_a_persons_box_teaches_its_angle_directly():
+    askew = on_circle(0.3, TURN + 0.3, 0.3)
+    assert losses(askew, rotated=True)["loss_angle"].item() == pytest.approx(0.3 - 0.05)
+    assert losses(askew)["loss_angle"] == 0
+    assert losses(askew, rotated=True, headless=True)["loss_angle"] == 0
 
 
 @pytest.mark.parametrize(("q", "side"), [(1.0, 70 / math.sqrt(2)), (2.0, 50 / math.sqrt(2))])
