@@ -73,7 +73,9 @@ def main() -> None:
     PICTURES.mkdir(exist_ok=True)
     draw_examples()
     with tempfile.TemporaryDirectory() as folder, Workspace.create(Path(folder, "workspace")) as workspace:
-        source = write_source(Path(folder, "simulated"), Path(folder, "truth"), 60, size=(384, 256), lengths=(16, 120))
+        source = write_source(
+            Path(folder, "simulated"), Path(folder, "truth"), 60, size=(384, 256), lengths=(16, 120)
+        )
         pipeline.run(workspace, source.labels, source.images)
         workspace.set_stamp("id", "0" * 32)  # the same audit sample every time
         try:

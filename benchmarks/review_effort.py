@@ -28,7 +28,8 @@ from rsar_builder.workspace import Workspace
 from rsar_builder.workspace.audit import mean_interval, read_estimate
 from rsar_builder.workspace.inventory import PSEUDO_LABEL, read_images, read_labels
 
-BAD = 0.6
+BAD, POOR = 0.6, 0.7
+SHARES = {"above_bad": BAD, "above_poor": POOR}
 GOAL = 0.97
 CORRECTIONS = 100
 AUDIT = 100
@@ -45,6 +46,11 @@ class Step:
     submits: int
     mean_iou: float
     above_bad: float
+    above_poor: float
+
+    @property
+    def actions(self) -> int:
+        return self.edits + self.submits
 
 
 class Session:
@@ -52,17 +58,20 @@ class Session:
 
     def __init__(self, iou: np.ndarray) -> None:
         self.iou = iou.copy()
-        self.steps = [Step(0, 0, 0, iou.mean(), (iou > BAD).mean())]
+        self.steps = [Step(0, 0, 0, *self.quality())]
 
     def submit(self, rows: np.ndarray) -> None:
         wrong = rows[self.iou[rows] <= ACCEPTS_ABOVE]
         self.iou[wrong] = 1
         last = self.steps[-1]
         effort = last.looked_at + len(rows), last.edits + len(wrong), last.submits + 1
-        self.steps.append(Step(*effort, self.iou.mean(), (self.iou > BAD).mean()))
+        self.steps.append(Step(*effort, *self.quality()))
 
-    def at_goal(self) -> Step:
-        return next(step for step in self.steps if step.above_bad >= GOAL)
+    def quality(self) -> tuple[float, float, float]:
+        return self.iou.mean(), (self.iou > BAD).mean(), (self.iou > POOR).mean()
+
+    def at_goal(self, share: str) -> Step:
+        return next(step for step in self.steps if getattr(step, share) >= GOAL)
 
 
 def read_truth(workspace: Workspace, folder: Path) -> np.ndarray:
@@ -155,9 +164,9 @@ def interval_coverage(iou: np.ndarray, draws: int) -> float:
 
 
 def plot(sessions: dict[str, Session], path: Path) -> None:
-    figure = Figure(figsize=(11, 5.6), layout="constrained")
-    grid = figure.subplots(2, 3, sharex="col", sharey="row")
-    qualities = {"above_bad": f"share of boxes above {BAD} IoU", "mean_iou": "mean IoU"}
+    figure = Figure(figsize=(11, 7.5), layout="constrained")
+    grid = figure.subplots(3, 3, sharex="col", sharey="row")
+    qualities = {share: f"share above {iou} IoU" for share, iou in SHARES.items()} | {"mean_iou": "mean IoU"}
     efforts = {"looked_at": "boxes looked at", "edits": "edits", "submits": "submits"}
     for row, (quality, quality_name) in zip(grid, qualities.items(), strict=True):
         row[0].set_ylabel(quality_name)
@@ -170,9 +179,9 @@ def plot(sessions: dict[str, Session], path: Path) -> None:
             axes.set_xlabel(effort_name)
             axes.grid(alpha=0.3)
             axes.label_outer()
-    for axes in grid[0]:
+    for axes in grid[:2].flat:
         axes.axhline(GOAL, color="grey", linestyle=":")
-    grid[0, 2].legend(loc="lower right")
+    grid[-1, -1].legend(loc="lower right")
     figure.savefig(path, dpi=100)
 
 
@@ -190,38 +199,25 @@ def report(workspace: Workspace, truth: np.ndarray, draws: int, picture: Path | 
         "a random order": without_learning(iou, list(random.permutation(len(iou))[:, None])),
         BY_IMAGE: without_learning(iou, [images[place] for place in random.permutation(len(images))]),
     }
-    goals = {name: session.at_goal() for name, session in sessions.items()}
-    costs = {name: step.edits + step.submits for name, step in goals.items()}
-    print(f"{len(iou):,} boxes with a mean IoU of {iou.mean():.3f}; {(iou < BAD).sum()} are under {BAD}.\n")
-    print_markdown(
-        [
-            f"to bring {GOAL:.0%} of boxes above {BAD} IoU",
-            "boxes looked at",
-            "edits",
-            "submits",
-            "edits + submits",
-        ],
-        [[name, step.looked_at, step.edits, step.submits, costs[name]] for name, step in goals.items()],
-    )
-    print()
-    gain, found = (
-        f"{after - before:+.3f} ({before:.3f} to {after:.3f})",
-        (iou[first] < BAD).sum() / (iou < BAD).sum(),
-    )
-    print_markdown(
-        ["figure", "measured", "target"],
-        [
-            [f"untouched boxes after {CORRECTIONS} corrections", gain, "+0.025"],
-            [f"boxes under {BAD} IoU in the first {FIRST_SHARE:.0%} of the queue", f"{found:.1%}", "75%"],
-            [
-                "edits + submits, against a task per image",
-                f"{costs[OURS] / max(costs[BY_IMAGE], 1):.2f}",
-                "0.50",
-            ],
-            [f"audits whose interval covers the truth, of {draws}", f"{coverage:.1%}", "95%"],
-            ["the interval alone, of 10,000 samples", f"{interval_coverage(iou, 10_000):.1%}", "95%"],
-        ],
-    )
+    print(f"{len(iou):,} boxes with a mean IoU of {iou.mean():.3f}.\n")
+    figures = [
+        [f"untouched boxes after {CORRECTIONS} corrections", f"{after - before:+.3f} from {before:.3f}"]
+    ]
+    for share, least in SHARES.items():
+        goals = {name: session.at_goal(share) for name, session in sessions.items()}
+        goal, under = f"to bring {GOAL:.0%} of boxes above {least} IoU", (iou < least).sum()
+        ratio = "none needed"
+        if goals[BY_IMAGE].actions:
+            ratio = f"{goals[OURS].actions / goals[BY_IMAGE].actions:.2f}"
+            rows = [[name, step.looked_at, step.edits, step.submits] for name, step in goals.items()]
+            print_markdown([goal, "boxes looked at", "edits", "submits"], rows)
+            print()
+        found = f"{(iou[first] < least).sum() / max(under, 1):.0%} of {under}"
+        figures.append([f"boxes under {least} IoU in the first {FIRST_SHARE:.0%} of the queue", found])
+        figures.append([f"edits + submits {goal}, against a task per image", ratio])
+    figures.append([f"audits whose 95% interval covers the truth, of {draws}", f"{coverage:.1%}"])
+    figures.append(["the same for the interval alone, of 10,000", f"{interval_coverage(iou, 10_000):.1%}"])
+    print_markdown(["figure", "measured"], figures)
     if picture:
         plot(sessions, picture)
 

@@ -5,6 +5,7 @@ python -m benchmarks.review_transfer [--objects 20000]
 
 import argparse
 import json
+import shutil
 import sys
 import tempfile
 import time

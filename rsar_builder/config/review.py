@@ -14,8 +14,10 @@ class Review(Section):
     """How many of the most urgent objects a push keeps waiting on the server."""
     likely_mistake: float = Field(0.72, ge=0, le=1)
     """A box with an expected IoU below this gets a task of its own; the others come on sheets."""
+    doubtful_share: float = Field(0.2, ge=0, le=1)
+    """The least certain boxes, this share of all, come before the likely good ones of any split."""
     splits_first: list[Split] = ["test", "val"]
-    """Among likely mistakes, and again among sheets, these splits come before the others."""
+    """Among likely mistakes, doubtful boxes and likely good ones, these splits come before the others."""
     agreement: float = Field(0.7, ge=0, le=1)
     """Two annotators whose boxes have an IoU below this disagree."""
     target: float = Field(0.85, gt=0, le=1)

@@ -19,7 +19,7 @@ Scored: TypeAlias = tuple[Task, float]
 """A task with its place in the queue: the lowest score comes first."""
 
 # An object's score is one of these, plus 1 if its split does not come first, plus its expected IoU.
-DISPUTE, MISTAKE, CANDIDATE, SHEET, NEEDLESS = 0, 1, 3, 4, 6
+DISPUTE, MISTAKE, CANDIDATE, DOUBTFUL, LIKELY_GOOD, NEEDLESS = 0, 1, 3, 4, 6, 8
 
 
 @dataclass(frozen=True)
@@ -34,10 +34,11 @@ class Selection:
         return image.source in (self.sources or [image.source]) and image.split in (self.splits or SPLITS)
 
 
-def urgency(settings: Review, expected_iou: Floats, splits: Names) -> Floats:
-    """Each object's score: likely mistakes first, then the first splits, then the least certain."""
-    expected = np.nan_to_num(expected_iou).clip(0, 0.999)
-    tier = np.where(expected < settings.likely_mistake, MISTAKE, SHEET)
+def urgency(settings: Review, expected_iou: Floats, splits: Names, doubtful_below: float) -> Floats:
+    """Each object's score: by tier, then the first splits, then the least certain."""
+    expected = expected_iou.clip(0, 0.999)
+    tiers = [expected_iou < settings.likely_mistake, expected_iou < doubtful_below]
+    tier = np.select(tiers, [MISTAKE, DOUBTFUL], LIKELY_GOOD)
     return np.asarray(tier + ~np.isin(splits, settings.splits_first) + expected)
 
 
@@ -60,9 +61,13 @@ class Backlog:
             vars(selection).values(), (labels.classes, labels.source, labels.split), strict=True
         ):
             self.selected &= np.isin(names, list(wanted)) if wanted else True
-        expected = labels.expected_iou.copy()
+        expected = np.nan_to_num(labels.expected_iou)
         expected[self.counted] = sample.expected_iou[np.searchsorted(sample.counted, labels.id[self.counted])]
-        self.scores = urgency(workspace.config.review, expected, labels.split)
+        settings = workspace.config.review
+        # Reviewed objects count as the least certain here, so that the doubtful ones run out.
+        ranked = np.sort(np.append(expected[labels.arrived_horizontal], np.inf))
+        doubtful_below = ranked[int(settings.doubtful_share * (len(ranked) - 1))]
+        self.scores = urgency(settings, expected, labels.split, doubtful_below)
 
     @cached_property
     def images(self) -> dict[int, Image]:
