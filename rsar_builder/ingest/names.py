@@ -41,8 +41,8 @@ def telling_words(folder: str) -> frozenset[str]:
 
 def is_plain(folder: str) -> bool:
     """Whether any dataset might have a folder of this name, such as `JPEGImages` or `train2017`."""
-    told = telling_words(folder)
-    return all(word in SPLIT_WORDS or word.isdigit() for word in told) and not folder.isdigit()
+    named = {word for word in words(folder) if not word.isdigit()}
+    return bool(named) and named <= _ROLE_WORDS | SPLIT_WORDS.keys()
 
 
 def printable(text: str) -> str:

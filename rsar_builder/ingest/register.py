@@ -80,7 +80,7 @@ def written_path(workspace: Workspace, path: Path) -> str:
 def _free_name(path: Path, taken: set[str]) -> str:
     """The folder's name, past any like `annotations` or `train` that say nothing about the source."""
     folder = path if path.is_dir() else path.parent
-    telling = (each.name for each in [folder, *folder.parents] if not is_plain(each.name))
+    telling = (each.name for each in [folder, *folder.parents] if each.name and not is_plain(each.name))
     name = next(telling, "source")
     choices = [name, f"{name}-{path.stem}"] if path.stem != name else [name]
     numbered = (f"{name}-{number}" for number in count(2))
