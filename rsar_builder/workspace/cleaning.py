@@ -10,9 +10,13 @@ from rsar_builder.workspace.findings import Finding
 from rsar_builder.workspace.folder import Workspace
 
 _STAMP = "clean"
-# Once a person has decided on a carried object it belongs to its image, whatever becomes of the copy.
 _CARRIED = "carried JOIN objects ON objects.id = object_id"
-_UNTOUCHED = "objects.decision_id IS carried.decision_id"
+# A carried object belongs to its image for good once a person has decided on it there,
+# or when the copy that holds its decision has left the sources.
+_REVOCABLE = (
+    "(objects.decision_id IS carried.decision_id"
+    " AND (carried.decision_id IS NULL OR (SELECT present FROM images WHERE images.id = copy_id)))"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +54,7 @@ class History:
     carried: set[int]
     """Objects that cleaning added and may take back."""
     replaced: set[int]
-    """Objects that gave way to a carried one, on which a person has since decided."""
+    """Objects that gave way to a carried one that cannot be taken back."""
 
 
 def read_history(workspace: Workspace) -> History:
@@ -62,8 +66,8 @@ def read_history(workspace: Workspace) -> History:
         ids("SELECT image_id FROM released"),
         dict(workspace.database.execute(moves)),
         dict(workspace.database.execute("SELECT id, decision_id FROM objects WHERE decision_id IS NOT NULL")),
-        ids(f"SELECT id FROM {_CARRIED} WHERE {_UNTOUCHED}"),
-        ids(f"SELECT replaced_id FROM {_CARRIED} WHERE NOT {_UNTOUCHED}"),
+        ids(f"SELECT id FROM {_CARRIED} WHERE {_REVOCABLE}"),
+        ids(f"SELECT replaced_id FROM {_CARRIED} WHERE NOT {_REVOCABLE}"),
     )
 
 
@@ -107,7 +111,7 @@ def store_cleaning(workspace: Workspace, changes: Changes, findings: Iterable[Fi
             database.executemany(f"UPDATE {table} SET dropped = ?2 WHERE id = ?1", dropped.items())
         _move(database, changes.splits)
         database.execute(
-            f"UPDATE objects SET present = 0 WHERE id IN (SELECT id FROM {_CARRIED} WHERE {_UNTOUCHED})"
+            f"UPDATE objects SET present = 0 WHERE id IN (SELECT id FROM {_CARRIED} WHERE {_REVOCABLE})"
         )
         for label in changes.carried:
             _carry(database, label)
@@ -151,5 +155,6 @@ def _carry(database: sqlite3.Connection, label: Carried) -> None:
     decision_id = decided.lastrowid if decided.rowcount else None
     database.execute("UPDATE objects SET decision_id = ? WHERE id = ?", (decision_id, object_id))
     database.execute(
-        "INSERT INTO carried VALUES (?, ?, ?, ?)", (object_id, label.original, decision_id, label.replaced_id)
+        "INSERT INTO carried SELECT ?, image_id, ?, ?, ? FROM objects WHERE id = ?",
+        (object_id, label.original, decision_id, label.replaced_id, label.object_id),
     )

@@ -97,6 +97,18 @@ def test_a_carried_label_that_was_reviewed_outlives_the_copy(bench, turned):
         bench.entries.pop("copy", None)
 
 
+def test_deleting_the_copys_file_keeps_the_decisions_made_on_it(bench, turned):
+    turned([SHIP, OTHER])
+    bench.add("unrelated", bench.sea(1, [SHIP]), [SHIP], "train")
+    bench.run()
+    bench.decide(bench.labels("copy").id[0], "accepted", (312, 120, 80, 20, -math.pi / 2))
+    keep(bench, [SHIP])
+    bench.run()
+    bench.remove("copy")
+    assert bench.run() == {}
+    assert bench.labels("kept").origin.tolist() == ["accepted"]
+
+
 def test_a_copys_rotated_box_replaces_a_horizontal_one(bench, rsar, tmp_path):
     keep(bench, [SHIP])
     bench.add("copy", np.fliplr(bench.sea(0, [SHIP, OTHER])))

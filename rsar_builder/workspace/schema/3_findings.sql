@@ -42,6 +42,7 @@ CREATE TABLE moves (image_id INTEGER PRIMARY KEY REFERENCES images, assigned TEX
 -- Objects that cleaning added to a kept image, and the labels on its copies that they stand for.
 CREATE TABLE carried (
     object_id INTEGER PRIMARY KEY REFERENCES objects,
+    copy_id INTEGER NOT NULL REFERENCES images,
     original TEXT NOT NULL UNIQUE,  -- a digest of the label and of the image that received it
     decision_id INTEGER,  -- the decision that came with it
     replaced_id INTEGER  -- the kept image's own object that gave way to it
