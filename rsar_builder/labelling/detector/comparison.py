@@ -62,7 +62,7 @@ def compare(
 
     FCOS learns from the rotated boxes, and the others from their envelopes alone.
     """
-    scores = []
+    scores: list[Score] = []
     with join_team(device) as team, team.writing(workspace):
         experiment = team.ask_leader(lambda: _plan(workspace, split))
         for method in methods:

@@ -13,6 +13,7 @@ from rsar_builder.images.scene import Pixels
 
 _OVERLAP = 0.25  # of neighbouring tiles: more cuts fewer objects, and costs time
 _LARGEST_WHOLE = 2  # in windows; a larger image would lose its small objects if it were shrunk to one
+_CLOSEST_SEARCH = 2.0  # the search's time grows with the square of its zoom
 # An object's longer extent as a share of a close-up: enough to measure, with room to turn.
 _SMALLEST, _USUAL, _LARGEST = 0.35, 0.3, 0.6
 
@@ -26,7 +27,8 @@ class Framing:
     @classmethod
     def close_ups(cls, pixels: int, horizontal: Floats) -> Self:
         """Searches at the zoom that suits the median of these boxes (N, 4)."""
-        return cls(pixels, float(_USUAL * pixels / np.median((horizontal[:, 2:] - horizontal[:, :2]).max(1))))
+        median = float(np.median((horizontal[:, 2:] - horizontal[:, :2]).max(1)))
+        return cls(pixels, min(_USUAL * pixels / median, _CLOSEST_SEARCH))
 
     def tiles(self, file: ImageFile) -> list[Window]:
         """Windows that cover the image. Close-ups do so again at a third of the zoom, for large objects."""
@@ -59,7 +61,8 @@ class Framing:
             spare = round(length - span, 6)
             if spare <= 0:
                 return [spare / 2]
-            return np.linspace(0, spare, math.ceil(spare / span / (1 - _OVERLAP)) + 1).tolist()
+            gaps = math.ceil(spare / span / (1 - _OVERLAP))
+            return [spare * number / gaps for number in range(gaps + 1)]
 
         return [
             Window(x, y, self.pixels, self.pixels, zoom)

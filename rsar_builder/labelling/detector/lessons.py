@@ -3,12 +3,14 @@
 import math
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import torch
 from mmdet.structures import DetDataSample
 from mmengine.structures import InstanceData
 from mmrotate.structures import RotatedBoxes
+from numpy.typing import NDArray
 
 from rsar_builder.geometry.boxes import Floats, Integers, from_horizontal
 from rsar_builder.geometry.window import Window
@@ -42,7 +44,7 @@ class Lessons:
         self._starts = np.searchsorted(samples.image, np.arange(len(samples.files) + 1))
         rotated = ~np.isnan(samples.corrections[:, 0])
         self._boxes = np.where(rotated[:, None], samples.corrections, from_horizontal(samples.horizontal))
-        self._fields = {
+        self._fields: dict[str, NDArray[Any]] = {
             "labels": np.searchsorted(design.classes, samples.classes),
             "q": np.where(rotated, 1.0, samples.q).astype(np.float32),
             "headless": samples.headless,

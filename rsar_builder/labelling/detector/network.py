@@ -107,7 +107,7 @@ def load_backbone(model: Any, name: str) -> None:
             tensors = load_file(hf_hub_download(name, "model.safetensors"))
     except (OSError, ValueError, SafetensorError) as error:
         raise ModelError(
-            f"The backbone {name} cannot be loaded: {str(error).splitlines()[0]} "
+            f"The backbone {name} cannot be loaded: {error} "
             "Set [detector] backbone to a Hugging Face model, or to a folder that holds a model.safetensors."
         ) from error
     wanted = model.backbone.state_dict()
@@ -138,5 +138,5 @@ def place(model: Any, device: torch.device) -> None:
 def to_inputs(windows: Sequence[Pixels], device: torch.device) -> Tensor:
     """Grey windows as the network's input (B, 3, H, W)."""
     grey = torch.from_numpy(np.stack(windows)).to(device)[..., None]
-    mean, deviation = torch.tensor([_MEAN, _DEVIATION], device=device)
+    mean, deviation = torch.tensor([_MEAN, _DEVIATION], device=device).unbind()
     return ((grey - mean) / deviation).movedim(-1, 1)

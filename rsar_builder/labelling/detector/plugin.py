@@ -80,12 +80,12 @@ class _UnitCycle:
 
 
 @MODELS.register_module()
-class UCRFCOSHead(_UnitCycle, RotatedFCOSHead):
+class UCRFCOSHead(_UnitCycle, RotatedFCOSHead):  # type: ignore[misc]
     """Fully supervised rotated FCOS. Takes `RotatedFCOSHead`'s arguments, with a `UCRCoder`."""
 
 
 @MODELS.register_module()
-class UCRH2RBoxV2Head(_UnitCycle, H2RBoxV2Head):
+class UCRH2RBoxV2Head(_UnitCycle, H2RBoxV2Head):  # type: ignore[misc]
     """H2RBox-v2. Takes `H2RBoxV2Head`'s arguments, with a `UCRCoder`.
 
     The ground-truth instances may have three more fields, a value for each box:

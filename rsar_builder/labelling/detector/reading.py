@@ -12,7 +12,7 @@ from mmdet.structures.bbox import bbox_overlaps
 from torch import Tensor
 from torch.nn import functional
 
-from rsar_builder.geometry.boxes import Floats, Integers, envelope, from_horizontal
+from rsar_builder.geometry.boxes import Flags, Floats, Integers, envelope, from_horizontal
 from rsar_builder.geometry.window import Window
 from rsar_builder.images.crop import crop
 from rsar_builder.images.info import ImageFile
@@ -134,7 +134,7 @@ class DetectorEngine:
         for label in np.unique(rows[:, 6]):
             among = np.flatnonzero(rows[:, 6] == label)
             kept.append(among[nms_rotated(merged[among, :5], merged[among, 5], network.NMS_IOU)[1].numpy()])
-        return rows[np.concatenate(kept)]
+        return rows.take(np.concatenate(kept), 0)
 
     def _detections(self, found: list[Floats]) -> Detections:
         rows = np.concatenate([np.empty((0, 7)), *found])
@@ -156,14 +156,14 @@ def _best(points: Tensor, boxes: Tensor, scores: Tensor, horizontal: Floats, q: 
     return boxes[near.gather(1, merit.topk(_HEARD).indices)].flatten(0, 1).double().numpy()
 
 
-def _belongs(boxes: Floats, tile: Window, file: ImageFile) -> Any:
+def _belongs(boxes: Floats, tile: Window, file: ImageFile) -> Flags:
     """Whether each detection lies in the image, and is not the stump of an object that the tile cuts."""
     size, centres = np.array([file.width, file.height]), boxes[:, :2]
     (low, high), extents, edge = np.reshape(tile.bounds, (2, 2)), envelope(boxes), _EDGE / tile.zoom
     # Where a tile ends with the image, no other tile shows more of the object.
     cut_before = (extents[:, :2] < low + edge) & (low > 0.5)
     cut_after = (extents[:, 2:] > high - edge) & (high < size - 0.5)
-    return (~cut_before & ~cut_after & (centres >= 0) & (centres <= size)).all(1)
+    return np.asarray((~cut_before & ~cut_after & (centres >= 0) & (centres <= size)).all(1))
 
 
 def restore(tensors: dict[str, Tensor], settings: dict[str, Any], device: torch.device) -> DetectorEngine:

@@ -93,7 +93,7 @@ def _optimise(model: Any, lessons: Lessons, recipe: Recipe, seed: int, team: Tea
         inputs = network.to_inputs([lesson.pixels for lesson in shown], team.device)
         losses = parallel(inputs, [lessons.truth(lesson, team.device) for lesson in shown], mode="loss")
         optimiser.zero_grad()
-        sum(losses.values()).backward()
+        torch.stack(list(losses.values())).sum().backward()
         if not torch.nn.utils.clip_grad_norm_(weights, _LONGEST_GRADIENT).isfinite():
             raise ModelError(f"The detector diverged at step {done:,}. Lower [detector] learning_rate.")
         optimiser.param_groups[0]["lr"] = recipe.learning_rate * recipe.schedule(done - 1, steps)
