@@ -89,6 +89,7 @@ def transfer(client: httpx.Client, workspace: Path, *selection: object) -> list[
     push, again = (measure_rsar("review", "push", "-w", workspace, "--json", *selection) for _ in range(2))
     pushed = json.loads(push.stdout)
     project = pushed["url"].split("/")[-2]
+    serving = client.get(f"/api/projects/{project}/next/").raise_for_status().elapsed.total_seconds()
     importing = replay(client, project)
     accept_all(client, project)
     listing = list_answers(client, project)
@@ -98,14 +99,12 @@ def transfer(client: httpx.Client, workspace: Path, *selection: object) -> list[
     client.patch(f"/api/projects/{project}/", json={"description": ""}).raise_for_status()
     shutil.copy(untouched, database)
     sizes = f"{pushed['objects']:,}", f"{sum(pushed['tasks'].values()):,}"
-    return [
+    costs = [("push", push, importing), ("push again", again, ""), ("pull", pull, listing)]
+    rows = [
         [name, *sizes, f"{cost.seconds:.1f}", alone and f"{alone:.1f}", f"{cost.peak_megabytes:.0f}"]
-        for name, cost, alone in [
-            ("push", push, importing),
-            ("push again", again, ""),
-            ("pull", pull, listing),
-        ]
+        for name, cost, alone in costs
     ]
+    return [*rows, ["an annotator's next task", *sizes, "", f"{serving:.2f}", ""]]
 
 
 def run(workspace: Path, objects: int) -> None:

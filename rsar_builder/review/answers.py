@@ -19,7 +19,7 @@ from rsar_builder.workspace.review_tasks import Box, Cell, Subject, Task
 
 _UNTOUCHED = 0.01  # picture pixels that a box's corners may move by rounding alone
 _SAME_OBJECT = 0.5  # IoU from which a drawn box is an object that is there already; docked ships stay below
-_IN_ITS_PLACE = 0.2  # IoU of envelopes from which a drawn box replaces the one that was asked about
+_IN_ITS_PLACE = 0.2  # IoU of envelopes from which a box drawn beside a deleted one replaces it
 _LEAST_SIDE = 0.5  # image pixels; a thinner box is a slip of the mouse
 
 
@@ -103,9 +103,8 @@ class _Reading:
             else:
                 fresh.append((cell, box, region))
         for cell, box, region in sorted(fresh, key=lambda each: -self._nearest_absent(*each[:2])[0]):
-            overlap, subject = self._nearest_absent(cell, box)
-            replaced = self._absent.pop(subject.object_id) if subject and overlap >= _IN_ITS_PLACE else None
-            self._take(cell, box, region, replaced)
+            _, replaced = self._nearest_absent(cell, box)
+            self._take(cell, box, region, replaced and self._absent.pop(replaced.object_id))
         # An audit task opens empty, so there an empty answer may be one key pressed twice.
         if self.task.kind != "audit" or regions.says_nothing_is_there(result):
             for key, subject in self._absent.items():
@@ -114,20 +113,18 @@ class _Reading:
         return self
 
     def _nearest_absent(self, cell: Cell, box: Box) -> tuple[float, Subject | None]:
-        """The subject that a drawn box may be a new attempt at, after the IoU of their envelopes."""
-        absent = [
-            each for each in self._absent.values() if self.task.cells[each.cell].image_id == cell.image_id
-        ]
-        if not absent:
-            return 0.0, None
-        outlines = from_horizontal(envelope([box, *(each.box for each in absent)]))
-        overlaps = iou_table(outlines[:1], outlines[1:])[0]
-        return float(overlaps.max()), absent[overlaps.argmax()]
+        """The subject that a drawn box is a new attempt at, if any, after the IoU of their envelopes."""
+        cells = self.task.cells
+        absent = [each for each in self._absent.values() if cells[each.cell].image_id == cell.image_id]
+        outlines = envelope([each.box for each in absent])
+        overlaps = iou_table(from_horizontal(envelope(box)), from_horizontal(outlines))[0]
+        inside = ((outlines[:, :2] < box[:2]) & (outlines[:, 2:] > box[:2])).all(1)
+        near = [(overlaps[row], absent[row]) for row in np.flatnonzero(inside | (overlaps >= _IN_ITS_PLACE))]
+        return max(near, key=lambda pair: pair[0], default=(0.0, None))
 
     def _take(self, cell: Cell, box: Box, region: Region, subject: Subject | None) -> None:
         if subject and subject.object_id is not None:
-            known: Known | None = review_decisions.read_object(self.workspace, subject.object_id)
-            known = known and replace(known, revision=subject.revision)
+            known: Known | None = self._known(subject.object_id, subject.revision)
         else:
             known = self._find_or_add(
                 cell, box, region.class_name or (subject.class_name if subject else None)
@@ -157,9 +154,7 @@ class _Reading:
     def _find_or_add(self, cell: Cell, box: Box, class_name: str | None) -> Known | None:
         """The object inside a new box. None if the box repeats one, lacks a class or is off the image."""
         if (before := self.drawn.get(box)) and before.object_id not in self._kept:
-            return replace(
-                review_decisions.read_object(self.workspace, before.object_id), revision=before.revision
-            )
+            return self._known(before.object_id, before.revision)
         if not review_decisions.image_holds(self.workspace, cell, box):
             return None
         there = review_decisions.read_objects(self.workspace, cell.image_id)
@@ -169,11 +164,13 @@ class _Reading:
             return None if known.id in self._kept else known
         if class_name is None and len(self.classes) == 1:
             (class_name,) = self.classes.values()
-        return (
-            review_decisions.store_object(self.workspace, cell.image_id, class_name, box)
-            if class_name
-            else None
-        )
+        if class_name is None:
+            return None
+        return review_decisions.store_object(self.workspace, cell.image_id, class_name, box)
+
+    def _known(self, key: int, revision: int) -> Known:
+        """The object at the revision that the annotator saw."""
+        return replace(review_decisions.read_object(self.workspace, key), revision=revision)
 
 
 def _oppose_kept_detections(readings: Sequence[_Reading]) -> None:

@@ -16,15 +16,6 @@ Purpose: TypeAlias = Literal["queue", "audit", "missed"]
 State: TypeAlias = Literal["sending", "lost", "waiting", "skipped", "answered", "deleted"]
 """`sending`: its import has not been confirmed. `lost`: that import was not found on the server."""
 
-PURPOSES: dict[Kind, Purpose] = {
-    "single": "queue",
-    "sheet": "queue",
-    "dispute": "queue",
-    "candidate": "queue",
-    "audit": "audit",
-    "image": "missed",
-}
-
 
 @dataclass(frozen=True, slots=True)
 class Cell:
@@ -82,7 +73,7 @@ class Task:
 
 
 @dataclass(frozen=True, slots=True)
-class Pushed:
+class StoredTask:
     task: Task
     state: State
     remote_id: int | None
@@ -100,7 +91,7 @@ class Project:
 
 
 _LAYOUT = TypeAdapter(Task)
-_PUSHED = "SELECT layout, state, remote_id, score, digest FROM review_tasks"
+_STORED = "SELECT layout, state, remote_id, score, digest FROM review_tasks"
 
 
 def read_projects(workspace: Workspace) -> list[Project]:
@@ -199,22 +190,22 @@ def count_tasks(workspace: Workspace, project: Project) -> tuple[int, int]:
     return known, int(unsure)
 
 
-def read_task(workspace: Workspace, project: Project, key: str) -> Pushed | None:
+def read_task(workspace: Workspace, project: Project, key: str) -> StoredTask | None:
     row = workspace.database.execute(
-        f"{_PUSHED} WHERE key = ? AND project_id = ?", (key, project.id)
+        f"{_STORED} WHERE key = ? AND project_id = ?", (key, project.id)
     ).fetchone()
-    return Pushed(_LAYOUT.validate_json(row[0]), *row[1:]) if row else None
+    return StoredTask(_LAYOUT.validate_json(row[0]), *row[1:]) if row else None
 
 
 def read_tasks(
     workspace: Workspace, kinds: Iterable[Kind], *, with_answered: bool = False
-) -> Iterator[Pushed]:
+) -> Iterator[StoredTask]:
     """The tasks that are waiting or skipped on the server last used."""
     for kind in kinds:
         rows = workspace.database.execute(
-            f"{_PUSHED} WHERE kind = ? AND (? AND state = 'answered' OR state IN ('waiting', 'skipped')"
+            f"{_STORED} WHERE kind = ? AND (? AND state = 'answered' OR state IN ('waiting', 'skipped')"
             " AND project_id IN (SELECT id FROM review_projects WHERE current)) ORDER BY rowid",
             (kind, with_answered),
         )
         for layout, *rest in rows:
-            yield Pushed(_LAYOUT.validate_json(layout), *rest)
+            yield StoredTask(_LAYOUT.validate_json(layout), *rest)

@@ -45,10 +45,11 @@ def test_an_empty_answer_deletes_the_object(desk, single):
     assert desk.label(key).excluded == "deleted in review"
 
 
-def test_a_box_deleted_and_drawn_again_is_the_same_object(desk, single):
+@pytest.mark.parametrize("box", [ACROSS, (62, 61, 9, 3, 0)], ids=["across it", "much smaller"])
+def test_a_box_deleted_and_drawn_again_is_the_same_object(desk, single, box):
     key, task = single
-    assert desk.submit(task, desk.region(task, ACROSS)) == {"adjusted": 1}
-    assert desk.label(key).boxes == pytest.approx(ACROSS)
+    assert desk.submit(task, desk.region(task, box)) == {"adjusted": 1}
+    assert desk.label(key).boxes == pytest.approx(box)
     assert desk.label(key).classes == "ship"
 
 
