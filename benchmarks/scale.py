@@ -2,7 +2,7 @@
 
     python -m benchmarks.scale FOLDER [--images N]
 
-FOLDER needs room for three copies of the images. The generated sets stay there for the next run.
+FOLDER needs room for three copies of the images, 22 GB at full size. The generated sets stay there for the next run.
 """
 
 import argparse
@@ -62,6 +62,11 @@ def column(folder, images):
         figures[title] = value
         print(f"{images:,} images, {title}: {value}", file=sys.stderr, flush=True)
 
+    def time_command(title, *arguments):
+        cost = measure_rsar(*arguments)
+        note(f"`rsar {title}`", cell(cost))
+        return cost.stdout
+
     def generate(more):
         return measure(
             sys.executable, "-m", "benchmarks.scale_set", folder, "--images", images, "--more", more
@@ -104,11 +109,8 @@ def column(folder, images):
         "report RELEASE": ("report", first),
         "evaluate": ("evaluate", first, *scoring),
     }
-    costs = {}
-    for title, arguments in commands.items():
-        costs[title] = measure_rsar(*arguments)
-        note(f"`rsar {title}`", cell(costs[title]))
-    scores = json.loads(costs["evaluate"].stdout)
+    printed = {title: time_command(title, *arguments) for title, arguments in commands.items()}
+    scores = json.loads(printed["evaluate"])
     note(
         "mean IoU, simulated (unchanged)", f"{scores['mean_iou']:.3f} ({scores['unchanged']['mean_iou']:.3f})"
     )
@@ -117,7 +119,7 @@ def column(folder, images):
     generate(max(images // 100, 1))
     again, _, second = run("run after adding 1%")
     note("run after adding 1% ÷ first run", f"{again / full:.1%}")
-    note("`rsar diff`", cell(measure_rsar("diff", first, second)))
+    time_command("diff", "diff", first, second)
     shutil.rmtree(workspace)
     return figures
 

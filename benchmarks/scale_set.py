@@ -1,4 +1,4 @@
-"""Generates a set in SARDet-100K's layout, in about a millisecond and a half for each 512 px JPEG.
+"""Generates a set in SARDet-100K's layout, of 512 px JPEGs.
 
 The simulator draws a bank of objects without speckle. Each image puts some on a ground of its own and
 gets speckle of its own, so no two share pixels.
@@ -26,6 +26,8 @@ SPLITS = ["train"] * 8 + ["val", "test"]
 SIDE, CELL, BANK = 512, 128, 4_000
 CELLS = (SIDE // CELL) ** 2
 WHITE = 128  # of an amplitude or of speckle, which leaves a byte room to saturate
+# Gives about 60 kB in three channels. Public SAR sets take 44 to 91 kB for as many pixels, mostly in three.
+QUALITY = 87
 SPECKLE = (WHITE * (-np.log(1 - (np.arange(256) + 0.5) / 256)) ** 0.35).astype(np.uint8)
 
 
@@ -71,8 +73,8 @@ def write_image(folder, job):
     side = int(rng.integers(32, 48)) * 8
     draws = rng.bit_generator.random_raw(side * side // 8).view(np.uint8).reshape(side, side)
     speckle = cv2.resize(cv2.LUT(draws, SPECKLE), (SIDE, SIDE))
-    pixels = cv2.multiply(ground, speckle, scale=255 / WHITE**2)
-    cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tofile(image_path(folder, index))
+    pixels = cv2.cvtColor(cv2.multiply(ground, speckle, scale=255 / WHITE**2), cv2.COLOR_GRAY2BGR)
+    cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, QUALITY])[1].tofile(image_path(folder, index))
     (folder / "truth" / f"{index:07}.txt").write_text("".join(truth))
     return rows
 
