@@ -2,7 +2,8 @@
 
     python -m benchmarks.scale FOLDER [--images N]
 
-FOLDER needs room for three copies of the images, 22 GB at full size. The generated sets stay there for the next run.
+FOLDER needs room for three copies of the images: 22 GB at full size.
+The generated sets stay there for the next run.
 """
 
 import argparse
