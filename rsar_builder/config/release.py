@@ -8,6 +8,7 @@ from rsar_builder.config.section import Section
 
 FormatName: TypeAlias = Literal["dota", "coco", "yolo", "parquet", "geojson"]
 FORMATS: tuple[FormatName, ...] = get_args(FormatName)
+VERSION_PATTERN = r"^(0|[1-9][0-9]{0,8})\.(0|[1-9][0-9]{0,8})\.(0|[1-9][0-9]{0,8})$"
 
 
 class Release(Section):

@@ -8,14 +8,13 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 from pydantic.dataclasses import dataclass
 
-from rsar_builder.config.release import FormatName
+from rsar_builder.config.release import VERSION_PATTERN, FormatName
 from rsar_builder.config.section import Split
 from rsar_builder.errors import ReleaseError
 
 MANIFEST = "manifest.json"
 IMAGES_TABLE = "images.parquet"
 OBJECTS_TABLE = "objects.parquet"
-VERSION_PATTERN = r"^(0|[1-9][0-9]{0,8})\.(0|[1-9][0-9]{0,8})\.(0|[1-9][0-9]{0,8})$"
 UNSEALED = "0" * 64
 
 _MARK = b'"rsar_builder_manifest"'

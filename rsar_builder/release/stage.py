@@ -19,10 +19,12 @@ from rsar_builder.release.draft import drafting
 from rsar_builder.release.layout import lay_out
 from rsar_builder.release.pixels import write_images
 from rsar_builder.release.selection import Selection, count_exclusions, select
-from rsar_builder.release.versions import FIRST_VERSION, next_version, parse_version, released_versions
+from rsar_builder.release.versions import FIRST_VERSION, next_version
 from rsar_builder.workspace import Workspace
+from rsar_builder.workspace.cleaning import is_cleaned
 from rsar_builder.workspace.counts import mark_released
 from rsar_builder.workspace.findings import pin_splits
+from rsar_builder.workspace.versions import parse_version, released_versions
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,8 @@ def _write(
     from rsar_builder.formats.parquet import parquet_files, read_contents
     from rsar_builder.release.card import card_files
 
+    if not is_cleaned(workspace):
+        log("Not everything has been checked for copies and leaks. `rsar clean` or `rsar run` does that.")
     contents, transfers = lay_out(selection, settings)
     with drafting(workspace.releases) as draft:
 

@@ -171,10 +171,11 @@ def _check_pixels(folder: Path, manifest: Manifest, contents: Contents) -> Itera
     for row, each in decoded.items():
         if (each.file.width, each.file.height) != (images[row].width, images[row].height):
             yield Problem("geometry", names[row], f"is not the size that {IMAGES_TABLE} gives")
+    # Cleaning names one partner of an image that leaks, though it may have several.
     declared = {stem for pair in manifest.kept_leaks for stem in pair}
     for leak in leaks_between(decoded, [image.split for image in images], set(contents.boxes.image.tolist())):
         stems = {images[row].tile_of or images[row].stem for row in (leak.first, leak.second)}
-        yield leak.problem(names, is_fault=not stems <= declared)
+        yield leak.problem(names, is_fault=not stems & declared)
 
 
 def _check_dota_set(folder: Path, quick: bool, problems: list[Problem]) -> tuple[str | None, int, int]:

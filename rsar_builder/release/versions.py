@@ -1,25 +1,10 @@
 """Version numbers, by Croissant's rule."""
 
-import re
-from pathlib import Path
-
-from rsar_builder.errors import ConfigError
-from rsar_builder.formats.manifest import VERSION_PATTERN, Manifest
+from rsar_builder.formats.manifest import Manifest
 from rsar_builder.release.changes import Changes
+from rsar_builder.workspace.versions import parse_version
 
 FIRST_VERSION = "0.1.0"
-
-
-def parse_version(version: str) -> tuple[int, ...]:
-    if not re.fullmatch(VERSION_PATTERN, version):
-        raise ConfigError(f"{version!r} is not a version. Give three numbers, such as 1.0.0, or none.")
-    return tuple(map(int, version.split(".")))
-
-
-def released_versions(releases: Path) -> list[str]:
-    """Lowest first."""
-    names = (path.name for path in releases.glob("*") if path.is_dir())
-    return sorted((name for name in names if re.fullmatch(VERSION_PATTERN, name)), key=parse_version)
 
 
 def next_version(previous: Manifest, manifest: Manifest, changes: Changes) -> str:

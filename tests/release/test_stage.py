@@ -258,7 +258,7 @@ def test_running_out_of_room_leaves_nothing_and_harms_no_earlier_release(project
         text=True,
     )
     assert run.returncode == 1
-    assert run.stderr.startswith("Error: No release was made")
+    assert run.stderr.splitlines()[-1].startswith("Error: No release was made")
     assert snapshot(project.workspace.releases) == before
 
 
