@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from rsar_builder.commands.options import json_option, workspace_option
-from rsar_builder.commands.output import print_json, print_table
+from rsar_builder.commands.output import print_result, print_table
 
 if TYPE_CHECKING:
     from rsar_builder.release.changes import Changes
@@ -30,14 +30,10 @@ def diff(old: Path, new: Path, summary: bool, root: Path, as_json: bool) -> None
         in_workspace = root / "releases" / path
         return in_workspace if not path.exists() and in_workspace.exists() else path
 
-    changes = compare(find(old), find(new))
-    if as_json:
-        print_json(changes)
-    else:
-        show(changes, summary)
+    print_result(compare(find(old), find(new)), lambda changes: show(changes, summary), as_json)
 
 
-def show(changes: "Changes", summary: bool = False) -> None:
+def show(changes: "Changes", summary: bool) -> None:
     lines = [
         *(
             f"image {each.change}: {each.image} ({' → '.join(filter(None, (each.old_split, each.split)))})"

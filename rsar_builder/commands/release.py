@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from rsar_builder.commands.options import json_option, workspace_option
-from rsar_builder.commands.output import print_json, print_table
+from rsar_builder.commands.output import print_result, print_table
 from rsar_builder.config.release import FORMATS
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ def release(
     with Workspace(root) as workspace:
         chosen = [_OTHER_NAMES.get(name, name) for name in names]
         result = make_release(workspace, version, chosen, reviewed_only, archive)
-    (print_json if as_json else show)(result)
+    print_result(result, show, as_json)
 
 
 def show(result: "Released") -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from rsar_builder.commands.options import existing_path, json_option
-from rsar_builder.commands.output import print_json
+from rsar_builder.commands.output import print_result
 
 if TYPE_CHECKING:
     from rsar_builder.release.verification import Verification
@@ -26,7 +26,7 @@ def verify(release: Path, quick: bool, as_json: bool) -> None:
     from rsar_builder.release.verification import verify as check
 
     result = check(release, quick)
-    (print_json if as_json else show)(result)
+    print_result(result, show, as_json)
     if not result.ok:
         raise SystemExit(1)
 
