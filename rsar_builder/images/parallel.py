@@ -7,6 +7,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
 
+import numpy as np
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -16,6 +18,9 @@ _MOST_THREADS = 8
 
 def map_ahead(function: Callable[[T], R], items: Iterable[T], batch: int = 16) -> Iterator[R]:
     """`map` on threads that stay a few batches ahead of the consumer. Pass `batch=1` for large results."""
+    # Freeing one large block raises glibc's trim threshold. Without it the heap shrinks and is faulted in
+    # again around every image, which takes longer than decoding it.
+    np.empty(2**24, np.uint8)
     threads = min(os.cpu_count() or 1, _MOST_THREADS)
     remaining = iter(items)
     waiting: deque[Future[list[R]]] = deque()

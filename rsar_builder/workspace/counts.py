@@ -33,7 +33,9 @@ class Counts:
 
 def read_counts(workspace: Workspace) -> Counts:
     query = workspace.database.execute
-    images = dict(query("SELECT iif(dropped IS NULL, split, NULL), count(*) FROM images WHERE present GROUP BY 1"))
+    images = dict(
+        query("SELECT iif(dropped IS NULL, split, NULL), count(*) FROM images WHERE present GROUP BY 1")
+    )
     objects: Counter[tuple[str | None, str | None]] = Counter()
     outdated = 0
     for split, total, unlabelled, unreviewed, old in query(
@@ -41,16 +43,24 @@ def read_counts(workspace: Workspace) -> Counts:
         " total(origin = :pseudo AND model_id < (SELECT max(id) FROM models)) FROM labels GROUP BY 1",
         {"none": UNLABELLED, "pseudo": PSEUDO_LABEL},
     ):
-        objects.update({(split, None): total, (split, UNLABELLED): unlabelled, (split, PSEUDO_LABEL): unreviewed})
+        objects.update(
+            {(split, None): total, (split, UNLABELLED): unlabelled, (split, PSEUDO_LABEL): unreviewed}
+        )
         outdated += int(old) if split else 0
     splits: dict[str, SplitCounts] = {
-        split: SplitCounts(images[split], *(objects[split, origin] for origin in (None, UNLABELLED, PSEUDO_LABEL)))
+        split: SplitCounts(
+            images[split], *(objects[split, origin] for origin in (None, UNLABELLED, PSEUDO_LABEL))
+        )
         for split in SPLITS
         if split in images
     }
-    aside_images, aside_boxes = map(int, query("SELECT total(kind = 'image'), total(boxes) FROM set_aside").fetchone())
+    aside_images, aside_boxes = map(
+        int, query("SELECT total(kind = 'image'), total(boxes) FROM set_aside").fetchone()
+    )
     sources = [name for (name,) in query("SELECT name FROM sources ORDER BY name")]
-    return Counts(sources, splits, aside_images, aside_boxes, images.get(None, 0), objects[None, None], outdated)
+    return Counts(
+        sources, splits, aside_images, aside_boxes, images.get(None, 0), objects[None, None], outdated
+    )
 
 
 def _activity(workspace: Workspace) -> str:

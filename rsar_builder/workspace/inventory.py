@@ -193,4 +193,6 @@ def read_models(workspace: Workspace) -> list[Model]:
 
 def read_styles(workspace: Workspace) -> list[Style]:
     rows = workspace.database.execute("SELECT * FROM styles ORDER BY source, class")
-    return [Style(source, name, style, q, n, bool(looks), x, y) for source, name, style, q, n, looks, x, y in rows]
+    return [
+        Style(source, name, style, q, n, bool(looks), x, y) for source, name, style, q, n, looks, x, y in rows
+    ]

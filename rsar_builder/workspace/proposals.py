@@ -31,7 +31,9 @@ def replace_styles(workspace: Workspace, styles: Iterable[Style]) -> None:
 
 def read_bases(workspace: Workspace, object_ids: Integers) -> Integers:
     """The basis of each object's standing proposal, or −1 where it has none."""
-    rows = workspace.database.execute("SELECT o.id, p.basis FROM objects o JOIN proposals p ON p.id = o.proposal_id")
+    rows = workspace.database.execute(
+        "SELECT o.id, p.basis FROM objects o JOIN proposals p ON p.id = o.proposal_id"
+    )
     found = np.fromiter(rows, (np.int64, 2))
     bases = np.full(max(found[:, 0].max(initial=0), object_ids.max(initial=0)) + 1, -1)
     bases[found[:, 0]] = found[:, 1]
@@ -39,7 +41,12 @@ def read_bases(workspace: Workspace, object_ids: Integers) -> Integers:
 
 
 def add_proposals(
-    workspace: Workspace, model_id: int, object_ids: Integers, bases: Integers, boxes: Floats, expected_iou: Floats
+    workspace: Workspace,
+    model_id: int,
+    object_ids: Integers,
+    bases: Integers,
+    boxes: Floats,
+    expected_iou: Floats,
 ) -> None:
     """Each becomes its object's standing proposal. A person's decision still outranks it."""
     columns = [*boxes.T.tolist(), expected_iou.tolist(), bases.tolist(), object_ids.tolist()]
@@ -69,7 +76,8 @@ def replace_candidates(
     columns = [image_ids.tolist(), classes.tolist(), *boxes.T.tolist(), scores.tolist()]
     with workspace.transaction() as database:
         database.execute(
-            "DELETE FROM candidates WHERE image_id IN (SELECT value FROM json_each(?))", (json.dumps(searched),)
+            "DELETE FROM candidates WHERE image_id IN (SELECT value FROM json_each(?))",
+            (json.dumps(searched),),
         )
         database.executemany(
             "INSERT INTO candidates (model_id, image_id, class, cx, cy, w, h, theta, score)"

@@ -1,0 +1,36 @@
+"""Confident detections that match no source box. They go to review, and never into a release by themselves."""
+
+import numpy as np
+import shapely
+
+from rsar_builder.geometry.boxes import Integers, envelope
+from rsar_builder.geometry.overlap import overlapping
+from rsar_builder.labelling.engine import Detections
+from rsar_builder.workspace import Workspace
+from rsar_builder.workspace.inventory import Labels, Model
+from rsar_builder.workspace.proposals import replace_candidates
+
+_SAME_OBJECT = 0.2  # IoU of horizontal boxes above which a detection is of an object that we have
+_STAMP = "searched by model {}"
+
+
+def last_searched(workspace: Workspace, model: Model) -> int:
+    """The highest id among the images that the model has searched. They are searched in order of id."""
+    return int(workspace.stamp(_STAMP.format(model.id)) or 0)
+
+
+def store_candidates(
+    workspace: Workspace, model: Model, searched: Integers, detections: Detections, labels: Labels
+) -> int:
+    """Keeps the unmatched ones among the detections in the images `searched`, and counts them."""
+    image_ids = searched[detections.image]
+    known = labels[np.isin(labels.image_id, searched) & (labels.added_by != "review")]
+    found, given, iou = overlapping(
+        shapely.box(*envelope(detections.boxes).T), shapely.box(*known.horizontal.T)
+    )
+    new = np.ones(len(image_ids), bool)
+    new[found[(iou > _SAME_OBJECT) & (image_ids[found] == known.image_id[given])]] = False
+    columns = image_ids[new], detections.classes[new], detections.boxes[new], detections.scores[new]
+    replace_candidates(workspace, model.id, searched.tolist(), *columns)
+    workspace.set_stamp(_STAMP.format(model.id), str(max(searched.max(), last_searched(workspace, model))))
+    return int(new.sum())

@@ -1,0 +1,98 @@
+"""Finding how a source draws its boxes, from the pixels and with no rotated box.
+
+The starting model measures each object without using its box's shape. Along the axes every style
+gives the same box, so objects there fix the source's margins, and slanted ones then tell q.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rsar_builder.labelling.chip.chips import cut_chips
+from rsar_builder.labelling.chip.engine import ChipEngine
+from rsar_builder.labelling.engine import Samples
+from rsar_builder.labelling.extents import log_extents
+from rsar_builder.labelling.fit import Measurement
+from rsar_builder.labelling.pose import frames, long_side_first
+
+_MOST_BOXES = 400  # looked at for each class: q settles well before
+_Q = torch.cat([torch.ones(1), torch.arange(1.1, 3.01, 0.05)])
+_TIGHT_Q, _TIGHT_Q_SPREAD = 1.7, 0.25  # what drawn boxes tend to have, and the deviation of its log
+# Margins: how much longer and wider than the starting model's box a source's are, in log size.
+_MARGINS = torch.cartesian_prod(torch.arange(-0.2, 0.21, 0.02), torch.arange(-0.3, 0.71, 0.05))
+_MARGIN_MEAN, _MARGIN_SPREAD = (0.0, 0.15), (0.04, 0.2)
+_MISS = 0.07  # the scale of the starting model's errors in log extents
+# Its errors on one source are alike, so evidence counts for no more than this many boxes.
+_INDEPENDENT_BOXES = 25
+_SQUARE = 0.15  # median |log W/H| under which a class may be round
+
+
+@dataclass(frozen=True)
+class Finding:
+    q: float
+    looks_round: bool
+    shift: tuple[float, float]
+    """Pixels from the boxes' centres to the objects'. Envelopes have none: their centre is the box's."""
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    likelihood: Tensor
+    """Its log, for each of `_Q`."""
+    looks_round: bool
+    offsets: Tensor
+    """(N, 2): pixels from each box's centre to its object's."""
+
+
+def search_styles(classes: list[Samples], engine: ChipEngine) -> list[Finding]:
+    """The style of each class of one source.
+
+    A source publishes envelopes for all its classes or for none, so they decide that together.
+    """
+    evidence = [_look(samples, engine) for samples in classes]
+    prior = (-(((_Q[1:] / _TIGHT_Q).log() / _TIGHT_Q_SPREAD) ** 2) / 2).log_softmax(0)
+    posteriors = [each.likelihood[1:] + prior for each in evidence]
+    odds = sum(
+        float(posterior.logsumexp(0) - each.likelihood[0])
+        for each, posterior in zip(evidence, posteriors, strict=True)
+        if not each.looks_round
+    )
+    if odds <= 0:
+        return [Finding(1.0, each.looks_round, (0.0, 0.0)) for each in evidence]
+    offsets = torch.cat([each.offsets for each in evidence])
+    x, y = (
+        (offsets.median(0).values * len(offsets) / (len(offsets) + _INDEPENDENT_BOXES)).clamp(-1, 1).tolist()
+    )
+    return [
+        Finding(round(float(posterior.softmax(0) @ _Q[1:]), 2), each.looks_round, (round(x, 2), round(y, 2)))
+        for each, posterior in zip(evidence, posteriors, strict=True)
+    ]
+
+
+def _look(samples: Samples, engine: ChipEngine) -> _Evidence:
+    samples = samples[np.unique(np.linspace(0, len(samples) - 1, _MOST_BOXES).round().astype(np.int64))]
+    chips = next(cut_chips(samples, len(samples))).to(engine.device)
+    crops, roundness = engine.first_pass(chips)
+    poses = long_side_first(engine.second_pass(chips, crops)[0]).cpu()
+    measured = Measurement.of(samples)
+    square = (measured.sides[:, 0] - measured.sides[:, 1]).abs().median() < _SQUARE
+    offsets = poses[:, :2] * torch.from_numpy(frames(samples.horizontal)[1])
+    whole = ~measured.cut.any(1)
+    return _Evidence(
+        _likelihood(poses[whole], measured.sides[whole]), bool(square and roundness.mean() > 0), offsets
+    )
+
+
+def _likelihood(poses: Tensor, sides: Tensor) -> Tensor:
+    """Of each q, with the margins summed out."""
+    sizes = poses[:, 2:4] + _MARGINS[:, None]
+    prior = -((_MARGINS - torch.tensor(_MARGIN_MEAN)) / torch.tensor(_MARGIN_SPREAD)).square().sum(1) / 2
+    weight = _INDEPENDENT_BOXES / (len(poses) + _INDEPENDENT_BOXES)
+    likelihoods = []
+    for q in _Q:
+        misses = (log_extents(sizes, poses[:, 4], q) - sides) / _MISS
+        fits = -3 * torch.log1p(misses.square().sum(-1) / 4).sum(1)  # Student's t, for objects seen wrongly
+        likelihoods.append((weight * fits + prior).logsumexp(0))
+    return torch.stack(likelihoods)
