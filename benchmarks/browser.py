@@ -85,11 +85,6 @@ class Editor:
         self.press("Escape")
         instructions.wait_for(state="detached")
 
-    def open_task(self, project_url: str, task: int) -> None:
-        """Opens one task, as a click in the project's list does, and folds that list away."""
-        self.page.goto(f"{project_url}?task={task}")
-        self._wait_for_task()
-
     def _wait_for_task(self) -> None:
         self._task = self.page.wait_for_function(_READY, arg=self._task).json_value()
         self.page.wait_for_timeout(_DOUBLE_CLICK_MS)

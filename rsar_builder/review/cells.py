@@ -20,7 +20,7 @@ _CONTEXT_COLUMNS = 400
 _CONTEXT_SHRINK = 5
 _GUTTER = 6
 _ROOM = 1.6  # a cell's side over its object's extent: more leaves room to edit, less shows it larger
-_LEAST_SIDE = 24  # image pixels; enlarging further shows only blur
+_LEAST_SIDE, _MOST_ZOOM = 24, 18  # enlarging further shows only blur
 _PART_SIDE = 1024  # image pixels that one task shows of a large scene
 _PART_MARGIN = 0.06
 
@@ -88,5 +88,5 @@ def holds(cell: Cell, boxes: Floats) -> Flags:
 
 def _around(horizontal: Floats, pixels: int) -> Window:
     x0, y0, x1, y1 = horizontal.tolist()
-    side = max(_ROOM * max(x1 - x0, y1 - y0), _LEAST_SIDE)
+    side = max(_ROOM * max(x1 - x0, y1 - y0), _LEAST_SIDE, pixels / _MOST_ZOOM)
     return Window.square((x0 + x1) / 2, (y0 + y1) / 2, side, pixels)
