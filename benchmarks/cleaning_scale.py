@@ -12,6 +12,7 @@ import numpy as np
 
 from benchmarks.measure import measure_rsar, print_markdown
 from rsar_builder.duplicates import fingerprint
+from rsar_builder.images.parallel import map_ahead
 
 # The quantiles of four-look speckle, so that random bytes can stand in for a slow gamma generator.
 SPECKLE = np.quantile(
@@ -88,8 +89,9 @@ def main():
     cv2.setNumThreads(1)
     pixels = np.ascontiguousarray(tile(0, 512)[0])
     encoded = cv2.imencode(".jpg", pixels)[1]
-    decoding = min(timeit.repeat(lambda: cv2.imdecode(encoded, cv2.IMREAD_GRAYSCALE), number=1, repeat=300))
-    printing = min(timeit.repeat(lambda: fingerprint(pixels), number=1, repeat=300))
+    steps = lambda: cv2.imdecode(encoded, cv2.IMREAD_GRAYSCALE), lambda: fingerprint(pixels)
+    # On the worker threads, where ingest runs them.
+    decoding, printing = map_ahead(lambda step: min(timeit.repeat(step, number=1, repeat=300)), steps)
     print(f"A 512 px JPEG: {1000 * decoding:.2f} ms to decode, {1000 * printing:.2f} ms to fingerprint\n")
     with tempfile.TemporaryDirectory() as scratch:
         table = list(rows(arguments.images, arguments.side, Path(scratch)))
