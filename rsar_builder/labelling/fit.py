@@ -13,14 +13,14 @@ from torch import Tensor
 
 from rsar_builder.labelling.engine import Samples
 from rsar_builder.labelling.extents import log_extents
-from rsar_builder.labelling.pose import log_sides, long_side_first
+from rsar_builder.labelling.pose import frames, log_sides
 
 _STEPS = 6
 _LONGEST_STEP = 0.3  # in log size or radians; the equations bend too much for more
 _NUDGE = 1e-3
 
 # How far a side of the source's box strays from the equations: a share of its length, and some pixels.
-_ENVELOPE_NOISE, _TIGHT_NOISE = (0.008, 0.1), (0.025, 0.3)
+_ENVELOPE_NOISE, _TIGHT_NOISE = (0.004, 0.05), (0.025, 0.3)
 _CUT_NOISE = 0.1  # for a side that ends at the image's edge, and so may have been clipped
 _AT_EDGE = 0.5  # pixels
 
@@ -36,6 +36,8 @@ class Measurement:
     q: Tensor
     cut: Tensor
     """(N, 2): along x and y, −1 or 1 where the box ends at the image's low or high edge, else 0."""
+    log_diagonal: Tensor
+    """(N,): in pixels."""
 
     @classmethod
     def of(cls, samples: Samples) -> Self:
@@ -46,10 +48,10 @@ class Measurement:
         at_low, at_high = np.abs(low) <= _AT_EDGE, np.abs(sizes - _AT_EDGE - high) <= 2 * _AT_EDGE
         share, pixels = np.where(samples.q[:, None] == 1, _ENVELOPE_NOISE, _TIGHT_NOISE).T[..., None]
         noise = np.hypot(np.where(at_low | at_high, _CUT_NOISE, share), pixels / (high - low))
-        arrays = noise, samples.q, at_high.astype(float) - at_low
+        arrays = noise, samples.q, at_high.astype(float) - at_low, np.log(frames(samples.horizontal)[1][:, 0])
         return cls(log_sides(samples.horizontal), *(torch.from_numpy(each).float() for each in arrays))
 
-    def __getitem__(self, rows: Tensor) -> Self:
+    def __getitem__(self, rows: Tensor | slice) -> Self:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     def to(self, device: torch.device) -> Self:
@@ -59,6 +61,7 @@ class Measurement:
 @dataclass(frozen=True)
 class Fitted:
     poses: Tensor
+    """(N, 5), with w and h in the prior's order."""
     deviation: Tensor
     """(N, 3): of log w, log h and θ."""
     misfit: Tensor
@@ -80,7 +83,7 @@ def fit(prior: Tensor, spread: Tensor, measured: Measurement) -> Fitted:
     # A cut box's far side is where it should be, so what is missing of it lies beyond the edge.
     centre = measured.cut * (extents.exp() - measured.sides.exp()).clamp(min=0) / 2
     deviation = (spread.square() - (gain * shared).sum(-1)).clamp(min=0).sqrt()
-    return Fitted(long_side_first(torch.cat([centre, shape], 1).float()), deviation.float(), misfit.float())
+    return Fitted(torch.cat([centre, shape], 1).float(), deviation.float(), misfit.float())
 
 
 def linearise(shape: Tensor, q: Tensor) -> tuple[Tensor, Tensor]:

@@ -2,8 +2,8 @@
 
 import hashlib
 from importlib import import_module
-from typing import Any, Protocol, cast, get_args
 from pathlib import Path
+from typing import Any, Protocol, cast, get_args
 
 import torch
 from torch import Tensor

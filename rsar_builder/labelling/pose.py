@@ -45,6 +45,11 @@ def turn(points: Tensor, angle: Tensor) -> Tensor:
     return torch.stack([x * angle.cos() - y * angle.sin(), x * angle.sin() + y * angle.cos()], -1)
 
 
+def tilt(angle: Tensor) -> Tensor:
+    """The angle from the nearest of the image's axes, in [−π/4, π/4)."""
+    return wrap(2 * angle) / 2
+
+
 def quarter_turned(poses: Tensor) -> Tensor:
     """The same rectangles, written with w and h swapped."""
     return torch.cat([poses[..., :2], poses[..., 2:4].flip(-1), poses[..., 4:] + math.pi / 2], -1)

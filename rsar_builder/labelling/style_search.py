@@ -18,10 +18,11 @@ from rsar_builder.labelling.fit import Measurement
 from rsar_builder.labelling.pose import frames, long_side_first
 
 _MOST_BOXES = 400  # looked at for each class: q settles well before
-_Q = torch.cat([torch.ones(1), torch.arange(1.1, 3.01, 0.05)])
-_TIGHT_Q, _TIGHT_Q_SPREAD = 1.7, 0.25  # what drawn boxes tend to have, and the deviation of its log
+# 1 is an envelope, 2 is tight around an ellipse, and a cross such as an aircraft has far more.
+_Q = torch.cat([torch.ones(1), torch.logspace(0.15, 3, 30, base=2)])
+_TIGHT_Q, _TIGHT_Q_SPREAD = 1.7, 0.2  # what drawn boxes tend to have, and the scale of its log
 # Margins: how much longer and wider than the starting model's box a source's are, in log size.
-_MARGINS = torch.cartesian_prod(torch.arange(-0.2, 0.21, 0.02), torch.arange(-0.3, 0.71, 0.05))
+_MARGINS = torch.cartesian_prod(torch.arange(-0.15, 0.16, 0.025), torch.arange(-0.3, 0.71, 0.1))
 _MARGIN_MEAN, _MARGIN_SPREAD = (0.0, 0.15), (0.04, 0.2)
 _MISS = 0.07  # the scale of the starting model's errors in log extents
 # Its errors on one source are alike, so evidence counts for no more than this many boxes.
@@ -52,7 +53,7 @@ def search_styles(classes: list[Samples], engine: ChipEngine) -> list[Finding]:
     A source publishes envelopes for all its classes or for none, so they decide that together.
     """
     evidence = [_look(samples, engine) for samples in classes]
-    prior = (-(((_Q[1:] / _TIGHT_Q).log() / _TIGHT_Q_SPREAD) ** 2) / 2).log_softmax(0)
+    prior = (-2 * torch.log1p(((_Q[1:] / _TIGHT_Q).log() / _TIGHT_Q_SPREAD).square() / 3)).log_softmax(0)
     posteriors = [each.likelihood[1:] + prior for each in evidence]
     odds = sum(
         float(posterior.logsumexp(0) - each.likelihood[0])
@@ -66,7 +67,11 @@ def search_styles(classes: list[Samples], engine: ChipEngine) -> list[Finding]:
         (offsets.median(0).values * len(offsets) / (len(offsets) + _INDEPENDENT_BOXES)).clamp(-1, 1).tolist()
     )
     return [
-        Finding(round(float(posterior.softmax(0) @ _Q[1:]), 2), each.looks_round, (round(x, 2), round(y, 2)))
+        Finding(
+            round(float((posterior.softmax(0) @ _Q[1:].log()).exp()), 2),
+            each.looks_round,
+            (round(x, 2), round(y, 2)),
+        )
         for each, posterior in zip(evidence, posteriors, strict=True)
     ]
 
@@ -74,9 +79,11 @@ def search_styles(classes: list[Samples], engine: ChipEngine) -> list[Finding]:
 def _look(samples: Samples, engine: ChipEngine) -> _Evidence:
     samples = samples[np.unique(np.linspace(0, len(samples) - 1, _MOST_BOXES).round().astype(np.int64))]
     chips = next(cut_chips(samples, len(samples))).to(engine.device)
-    crops, roundness = engine.first_pass(chips)
-    poses = long_side_first(engine.second_pass(chips, crops)[0]).cpu()
     measured = Measurement.of(samples)
+    crops, roundness = engine.first_pass(chips)
+    poses = long_side_first(
+        engine.second_pass(chips, crops, measured.log_diagonal.to(engine.device))[0]
+    ).cpu()
     square = (measured.sides[:, 0] - measured.sides[:, 1]).abs().median() < _SQUARE
     offsets = poses[:, :2] * torch.from_numpy(frames(samples.horizontal)[1])
     whole = ~measured.cut.any(1)

@@ -1,15 +1,18 @@
 """Looking at chips with the two networks: first for the heading, then along the object."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib.resources import as_file, files
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from rsar_builder.images.parallel import map_ahead
 from rsar_builder.labelling.chip.chips import cut_chips
 from rsar_builder.labelling.chip.networks import AlongNetwork, HeadingNetwork
+from rsar_builder.labelling.chip.optimise import repeatable
 from rsar_builder.labelling.engine import Prior, Samples
 from rsar_builder.labelling.fit import Measurement, fit
 from rsar_builder.labelling.model_file import read_model
@@ -19,8 +22,13 @@ from rsar_builder.labelling.ucr import named_coder
 
 START_MODEL = "start.safetensors"
 _HEADING_SPREAD = (0.15, 0.15, 0.07)  # of the first pass's log w, log h and θ
-_HEADING_VIEWS = ((0, math.pi / 2, math.pi, -math.pi / 2), (1, -1, 1, -1), (1, 1, 1, 1))
-_CHIPS_AT_ONCE = {"cpu": 64, "cuda": 4096}  # a CPU is fastest while a batch fits its cache
+_HEADING_VIEWS = (
+    (0.0, 1, 1),
+    (math.pi / 2, -1, 1),
+)  # rotation, mirror and zoom; more add nothing after pass 2
+_MIRRORS = ((1, 1), (-1, 1), (-1, -1), (1, -1))
+_SPREAD_SCALE = (1, 1, 1.4)  # the boxes that teach the spread show only part of an angle's error
+_CHIPS_AT_ONCE = {"cpu": 64, "cuda": 512}  # a CPU is fastest while a batch fits its cache
 
 
 class ChipEngine(nn.Module):
@@ -49,39 +57,67 @@ class ChipEngine(nn.Module):
 
     @torch.no_grad()
     def first_pass(self, chips: Tensor) -> tuple[Tensor, Tensor]:
-        views = torch.tensor(_HEADING_VIEWS, device=self.device)
-        seen = [
-            self.heading.look(part, *views[:, None].expand(-1, len(part), -1))
-            for part in chips.split(self.batch)
-        ]
+        """Poses (N, 5) from the pixels alone, and the logit (N,) of each object's being round."""
+        views = torch.tensor(_HEADING_VIEWS, device=self.device).T[:, None]
+        seen = [self.heading.look(part, *views.expand(-1, len(part), -1)) for part in chips.split(self.batch)]
         poses, _ = average(torch.cat([each.poses for each in seen]))
         return poses, torch.cat([each.roundness for each in seen]).mean(1)
 
     def crops(self, chips: Tensor, measured: Measurement) -> Tensor:
-        poses = self.first_pass(chips)[0]
-        return fit(poses, poses.new_tensor(_HEADING_SPREAD).expand(len(poses), -1), measured).poses
+        """The first pass's poses, fitted to the source's boxes: where the second pass looks."""
+        poses, _ = self.first_pass(chips)
+        return long_side_first(
+            fit(poses, poses.new_tensor(_HEADING_SPREAD).expand(len(poses), -1), measured).poses
+        )
 
     @torch.no_grad()
-    def second_pass(self, chips: Tensor, crops: Tensor) -> tuple[Tensor, Tensor]:
-        signs = crops.new_tensor([[1, 1], [-1, 1], [-1, -1], [1, -1]])
+    def second_pass(
+        self, chips: Tensor, crops: Tensor, log_diagonal: Tensor, mirrors: Sequence[Sequence[int]] = _MIRRORS
+    ) -> tuple[Tensor, Tensor]:
+        """Poses (N, 5) and spreads (N, 3), averaged over mirrored views along `crops`."""
+        signs = crops.new_tensor(mirrors).expand(len(crops), -1, -1)
+        views = chips, crops[:, None].expand(-1, len(mirrors), -1), signs, log_diagonal
         seen = [
-            self.along.look(part, along[:, None].expand(-1, len(signs), -1), signs.expand(len(part), -1, -1))
-            for part, along in zip(chips.split(self.batch), crops.split(self.batch), strict=True)
+            self.along.look(*part) for part in zip(*(each.split(self.batch) for each in views), strict=True)
         ]
-        return torch.cat([each[0].mean(1) for each in seen]), torch.cat(
-            [each[1].mean(1) for each in seen]
-        ).exp()
+        poses, log_spreads = (torch.cat(each).mean(1) for each in zip(*seen, strict=True))
+        return poses, log_spreads.exp() * poses.new_tensor(_SPREAD_SCALE)
+
+    def look(self, chips: Tensor, measured: Measurement) -> tuple[Tensor, Tensor]:
+        """Half of the second pass's views follow the first pass, and the rest the fit of that half."""
+        poses, spread = self.second_pass(
+            chips, self.crops(chips, measured), measured.log_diagonal, _MIRRORS[:2]
+        )
+        closer = fit(poses, spread, measured).poses
+        again, spread_again = self.second_pass(chips, closer, measured.log_diagonal, _MIRRORS[2:])
+        poses, spread = (poses + again) / 2, (spread + spread_again) / 2
+        return long_side_first(poses), torch.where(
+            poses[:, 3:4] > poses[:, 2:3], spread[:, [1, 0, 2]], spread
+        )
 
     def predict(self, samples: Samples) -> Prior:
-        poses, spreads, start = [torch.empty(0, 5)], [torch.empty(0, 3)], 0
-        for chips in cut_chips(samples, 4096):
-            chips = chips.to(self.device)
-            measured = Measurement.of(samples[start : start + len(chips)]).to(self.device)
-            start += len(chips)
-            pose, spread = self.second_pass(chips, self.crops(chips, measured))
-            poses.append(long_side_first(pose).cpu())
-            spreads.append(torch.where(pose[:, 3:4] > pose[:, 2:3], spread[:, [1, 0, 2]], spread).cpu())
-        return Prior(to_boxes(torch.cat(poses), samples.horizontal), torch.cat(spreads).double().numpy())
+        measured, size = Measurement.of(samples).to(self.device), 8 * self.batch
+
+        def look(part: tuple[int, Tensor]) -> tuple[Tensor, Tensor]:
+            number, chips = part
+            return self.look(chips.to(self.device), measured[number * size : (number + 1) * size])
+
+        parts = enumerate(cut_chips(samples, size))
+        with repeatable(), _one_thread_each():
+            seen = list(map_ahead(look, parts, batch=1) if self.device.type == "cpu" else map(look, parts))
+        poses, spreads = (torch.cat(each).cpu() for each in zip(*seen, strict=True))
+        return Prior(to_boxes(poses, samples.horizontal), spreads.double().numpy())
+
+
+@contextmanager
+def _one_thread_each() -> Iterator[None]:
+    """Torch's own threads would spin while they wait for the cores that are decoding images."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def restore(tensors: dict[str, Tensor], settings: dict[str, Any], device: torch.device) -> ChipEngine:

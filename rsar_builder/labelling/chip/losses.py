@@ -17,6 +17,7 @@ from rsar_builder.labelling.symmetry import angle_loss, symmetry_losses, wrap
 _ZOOM, _GAMMA = 0.1, 0.3  # log ranges of a view's scale and contrast; more zoom blurs the sizes
 _JITTER = (0.0, 0.0, 0.08, 0.2, 0.07)  # of a second-pass crop: about the first pass's errors
 _NEARLY_SQUARE = 0.3  # log aspect ratio under which either side may be called the long one
+_ANGLE_WEIGHT, _SIZE_WEIGHT = 0.5, 0.2  # of two second-pass views' disagreement, against the source's box
 _SPREAD_WEIGHT = 0.01  # more lets the spread take capacity from the pose
 _CORRECTION_WEIGHT = 0.5  # of a person's box, against the source's
 
@@ -58,14 +59,14 @@ def heading_loss(network: HeadingNetwork, lesson: Lesson) -> Tensor:
 
 
 def along_loss(network: AlongNetwork, lesson: Lesson, crops: Tensor) -> Tensor:
-    """Two jittered and flipped views along each of the poses `crops` must agree on the angle."""
+    """Two jittered and flipped views along each of the poses `crops` must agree."""
     chips = lesson.chips
     jittered = augment.jitter(crops, 2, _JITTER)
-    poses, log_spread = network.look(
-        chips, jittered, augment.signs(chips, 2, 2), augment.factors(chips, 2, _GAMMA)
-    )
+    signs, gamma = augment.signs(chips, 2, 2), augment.factors(chips, 2, _GAMMA)
+    poses, log_spread = network.look(chips, jittered, signs, lesson.measured.log_diagonal, gamma)
     misses = _misses(poses, lesson)
-    symmetry = angle_loss(poses[:, 0, 4] - poses[:, 1, 4])
+    apart = poses[:, 0] - poses[:, 1]
+    symmetry = _ANGLE_WEIGHT * angle_loss(apart[:, 4]) + _SIZE_WEIGHT * apart[:, 2:4].abs().mean(1)
     surprise = _surprise(poses.detach(), log_spread, misses.detach(), lesson.measured)
     given = misses.abs().mean(-1) + _correction_loss(poses, lesson) + _SPREAD_WEIGHT * surprise
     return symmetry.mean() + given.mean()

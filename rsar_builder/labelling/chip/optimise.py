@@ -61,8 +61,6 @@ def optimise(
             step = graph.replay
         step()
     optimiser.zero_grad()
-    if sharded:
-        _average([each for each in network.buffers() if each.is_floating_point()])
     network.eval()
 
 

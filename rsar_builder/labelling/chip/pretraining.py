@@ -72,7 +72,7 @@ def pretrain(scenes: int, steps: int, batch: int, device: torch.device) -> ChipE
         target = truth[rows]
         crops = augment.jitter(target[:, 0], 1, _JITTER, augment.factors(rows, 1, 0.6)[..., None])
         poses, log_spread = engine.along.look(
-            shown(rows), crops, augment.signs(rows, 1, 2), augment.factors(rows, 1, _GAMMA)
+            shown(rows), crops, augment.signs(rows, 1, 2), None, augment.factors(rows, 1, _GAMMA)
         )
         off_centre = (
             (turn(poses[..., :2] - target[..., :2], -target[..., 4]) / target[..., 2:4].exp()).abs().sum(-1)
@@ -88,14 +88,15 @@ def pretrain(scenes: int, steps: int, batch: int, device: torch.device) -> ChipE
             (engine.heading, heading_loss, "Headings"),
             (engine.along, along_loss, "Outlines"),
         ):
-            optimise(network, loss, torch.randint(len(chips), (steps, batch)).to(device), _RATE, title)
+            with network.batch_normalised():
+                optimise(network, loss, torch.randint(len(chips), (steps, batch)).to(device), _RATE, title)
     return engine
 
 
 @click.command(help=__doc__, context_settings={"show_default": True})
-@click.option("--scenes", default=24_000)
-@click.option("--steps", default=14_000)
-@click.option("--batch", default=256)
+@click.option("--scenes", default=12_000)
+@click.option("--steps", default=12_000)
+@click.option("--batch", default=96)
 @click.option("--device", default="auto")
 @click.option("--out", type=Path, default=Path(__file__).with_name(START_MODEL), show_default=False)
 def main(scenes: int, steps: int, batch: int, device: str, out: Path) -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,6 +16,7 @@ from rsar_builder.geometry.boxes import Floats
 from rsar_builder.labelling.chip.chips import cut_chips
 from rsar_builder.labelling.chip.engine import ChipEngine, start_engine
 from rsar_builder.labelling.chip.losses import Lesson, along_loss, heading_loss
+from rsar_builder.labelling.chip.networks import Network
 from rsar_builder.labelling.chip.optimise import optimise, seeded
 from rsar_builder.labelling.engine import Samples
 from rsar_builder.labelling.fit import Measurement
@@ -26,6 +29,7 @@ _MOST_CHIPS = 12_000  # held at once, at 16 kB each; training draws about this m
 _FULL_BOXES = 100  # with fewer, training is cut short in proportion, or it would only memorise them
 _CORRECTION_SHARE = 0.15  # of the draws go to people's boxes, however few they are
 _HEADING_BATCH, _ALONG_BATCH = 32, 48
+_RATE = 1e-3  # the peak; random weights under batch norm take three times as much
 
 
 @dataclass(frozen=True)
@@ -36,9 +40,8 @@ class Recipe:
     effort: float = 1.0
     """Multiplies the steps."""
     from_scratch: bool = False
-    heading_steps: int = 150
-    along_steps: int = 400
-    rate: float = 2e-3
+    heading_steps: int = 200
+    along_steps: int = 1000
 
 
 def train(samples: Samples, config: Config, device: torch.device, checkpoints: Path) -> ChipEngine:
@@ -59,23 +62,28 @@ def learn(samples: Samples, recipe: Recipe, device: torch.device) -> ChipEngine:
         lesson = _lesson(samples, device)
         effort = recipe.effort * min(len(samples) / _FULL_BOXES, 1)
 
-        batches = _draw(chances, round(recipe.heading_steps * effort), _HEADING_BATCH).to(device)
-        optimise(
-            engine.heading,
-            lambda rows: heading_loss(engine.heading, lesson[rows]),
-            batches,
-            recipe.rate,
+        def teach(
+            network: Network, loss: Callable[[Tensor], Tensor], steps: int, batch: int, title: str
+        ) -> None:
+            batches = _draw(chances, round(steps * effort), batch).to(device)
+            with network.batch_normalised() if recipe.from_scratch else nullcontext():
+                optimise(network, loss, batches, _RATE * (3 if recipe.from_scratch else 1), title)
+
+        heading, along = engine.heading, engine.along
+        teach(
+            heading,
+            lambda rows: heading_loss(heading, lesson[rows]),
+            recipe.heading_steps,
+            _HEADING_BATCH,
             "Learning headings",
         )
-
         crops = engine.crops(lesson.chips, lesson.measured)
         crops = torch.where(lesson.corrected[:, None] > 0, lesson.corrections, crops)
-        batches = _draw(chances, round(recipe.along_steps * effort), _ALONG_BATCH).to(device)
-        optimise(
-            engine.along,
-            lambda rows: along_loss(engine.along, lesson[rows], crops[rows]),
-            batches,
-            recipe.rate,
+        teach(
+            along,
+            lambda rows: along_loss(along, lesson[rows], crops[rows]),
+            recipe.along_steps,
+            _ALONG_BATCH,
             "Learning outlines",
         )
     return engine
