@@ -96,20 +96,20 @@ def main(datumaro: str, images: int) -> None:
             "`rsar release`, no change": run(*RSAR, "release", "-w", workspace),
             "`cp -r` of the result": run("cp", "-r", theirs, Path(scratch, "copy")),
         }
-    print(f"{images:,} images, {boxes:,} boxes\n")
-    print_markdown(
-        ["command", "seconds", "CPU seconds", "peak MB", "Datumaro's time ÷ this"],
-        (
-            [
-                name,
-                f"{c.seconds:.1f}",
-                f"{c.cpu_seconds:.1f}",
-                f"{c.peak_megabytes:.0f}",
-                f"{peer.seconds / c.seconds:.2f}",
-            ]
-            for name, c in rows.items()
-        ),
-    )
+        print(f"{images:,} images, {boxes:,} boxes\n")
+        print_markdown(
+            ["command", "seconds", "CPU seconds", "peak MB", "Datumaro's time ÷ this"],
+            (
+                [
+                    name,
+                    f"{c.seconds:.1f}",
+                    f"{c.cpu_seconds:.1f}",
+                    f"{c.peak_megabytes:.0f}",
+                    f"{peer.seconds / c.seconds:.2f}",
+                ]
+                for name, c in rows.items()
+            ),
+        )
 
 
 if __name__ == "__main__":
