@@ -108,7 +108,7 @@ def _decode(image_table: pa.Table, object_table: pa.Table) -> Contents:
     def column(name: str) -> Any:
         return object_table[name].to_numpy()
 
-    columns = [
+    columns: list[Any] = [
         np.array([rows[stem] for stem in column("image")], np.int64),
         *map(column, ("object_id", "class", "origin", "difficult", "ambiguous", "cut", "expected_iou")),
         np.column_stack([column(name) for name in SOURCE_BOX]),
