@@ -108,8 +108,11 @@ def import_mmrotate() -> None:
             import_module("mmrotate.models.dense_heads.h2rbox_v2_head")
     except ImportError as error:
         command = DEFAULT_FOLDER / "bin" / "rsar"
-        first = "" if command.exists() else "Run `rsar detector install` once. "
+        remedy = (
+            f"Run this with {command} in place of rsar."
+            if command.exists()
+            else "Run `rsar detector install`, then run this with the rsar that it names."
+        )
         raise ModelError(
-            f"The detector engine needs mmrotate, which cannot be imported here ({error}). "
-            f"{first}Run this command with {command} in place of rsar."
+            f"The detector engine needs mmrotate, which is not here ({error}). {remedy}"
         ) from error
