@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.browser import open_editor
 from rsar_builder import review
+from rsar_builder.clean import clean
 from rsar_builder.formats.parquet import read_contents
 from rsar_builder.geometry.boxes import corners, from_corners
 from rsar_builder.release import release
@@ -40,6 +41,7 @@ def test_what_is_done_in_the_browser_is_released_within_a_tenth_of_a_pixel(host,
         "deep.tif": (speckle(600, 130, np.uint16, 4000), tall),
     }
     add_images(host, images, [0.1, 0.3, 0.4, *[0.9] * 8, 0.2, 0.5, *[0.9] * 8])
+    clean(host)
     rsar("review", "push", "-w", host.root)
     tasks = [each.task for each in sorted(read_tasks(host, ["single", "sheet"]), key=lambda each: each.score)]
 
