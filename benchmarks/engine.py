@@ -73,9 +73,8 @@ def main(boxes, scenes, device):
         times.append(time.perf_counter())
         engine = learn(samples, Recipe(), chosen)
         times.append(time.perf_counter())
-        parts = [samples[start : start + 4096] for start in range(0, boxes, 4096)]
-        shift = np.full((4096, 2), style.shift)
-        labels = [finish(engine.predict(part), part, shift[: len(part)], part.headless)[0] for part in parts]
+        parts = [samples[start : start + 16_384] for start in range(0, boxes, 16_384)]
+        labels = [finish(engine.predict(part), part, part.headless)[0] for part in parts]
         times.append(time.perf_counter())
 
     name = torch.cuda.get_device_name(chosen) if chosen.type == "cuda" else "CPU"

@@ -42,7 +42,7 @@ def show(result: Labelled) -> None:
     show_styles(result.styles)
     if result.expected_iou is not None:
         click.echo(
-            f"The {result.unreviewed:,} unreviewed boxes have a mean expected IoU of {result.expected_iou:.2f}."
+            f"Mean expected IoU of the {result.unreviewed:,} unreviewed boxes: {result.expected_iou:.2f}"
         )
     if result.candidates:
         click.echo(f"{result.candidates:,} possibly missed objects wait for review.")

@@ -27,9 +27,8 @@ def status(root: Path, as_json: bool) -> None:
 
 def show(result: Status) -> None:
     counts = result.counts
-    click.echo(
-        f"{result.images:,} images and {result.objects:,} boxes from {', '.join(counts.sources) or 'no source'}"
-    )
+    sources = ", ".join(counts.sources) or "no source"
+    click.echo(f"{result.images:,} images and {result.objects:,} boxes from {sources}")
     if counts.splits:
         rows = [
             (name, each.images, each.objects, each.unlabelled, each.unreviewed)
@@ -41,9 +40,7 @@ def show(result: Status) -> None:
             f"Set aside at ingest: {counts.set_aside_images:,} images and {counts.set_aside_boxes:,} boxes"
         )
     if counts.dropped_images or counts.dropped_objects:
-        click.echo(
-            f"Dropped by cleaning or review: {counts.dropped_images:,} images and {counts.dropped_objects:,} boxes"
-        )
+        click.echo(f"Dropped since: {counts.dropped_images:,} images and {counts.dropped_objects:,} boxes")
     if result.styles:
         click.echo()
         show_styles(result.styles)

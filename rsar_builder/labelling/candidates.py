@@ -1,10 +1,9 @@
-"""Confident detections that match no source box. They go to review, and never into a release by themselves."""
+"""Confident detections that match no source box. They go to review, never straight into a release."""
 
 import numpy as np
-import shapely
 
-from rsar_builder.geometry.boxes import Integers, envelope
-from rsar_builder.geometry.overlap import overlapping
+from rsar_builder.geometry.boxes import Integers, envelope, from_horizontal
+from rsar_builder.geometry.overlap import overlapping, polygons
 from rsar_builder.labelling.engine import Detections
 from rsar_builder.workspace import Workspace
 from rsar_builder.workspace.inventory import Labels, Model
@@ -25,9 +24,10 @@ def store_candidates(
     """Keeps the unmatched ones among the detections in the images `searched`, and counts them."""
     image_ids = searched[detections.image]
     known = labels[np.isin(labels.image_id, searched) & (labels.added_by != "review")]
-    found, given, iou = overlapping(
-        shapely.box(*envelope(detections.boxes).T), shapely.box(*known.horizontal.T)
+    ours, theirs = (
+        polygons(from_horizontal(each)) for each in (envelope(detections.boxes), known.horizontal)
     )
+    found, given, iou = overlapping(ours, theirs)
     new = np.ones(len(image_ids), bool)
     new[found[(iou > _SAME_OBJECT) & (image_ids[found] == known.image_id[given])]] = False
     columns = image_ids[new], detections.classes[new], detections.boxes[new], detections.scores[new]

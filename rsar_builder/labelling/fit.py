@@ -20,8 +20,8 @@ _LONGEST_STEP = 0.3  # in log size or radians; the equations bend too much for m
 _NUDGE = 1e-3
 
 # How far a side of the source's box strays from the equations: a share of its length, and some pixels.
-_ENVELOPE_NOISE, _TIGHT_NOISE = (0.004, 0.05), (0.025, 0.3)
-_CUT_NOISE = 0.1  # for a side that ends at the image's edge, and so may have been clipped
+_ENVELOPE_NOISE, _TIGHT_NOISE = (0.003, 0.03), (0.015, 0.2)
+_CUT_NOISE = 0.04  # for a side that ends at the image's edge, and so may have been clipped
 _AT_EDGE = 0.5  # pixels
 
 

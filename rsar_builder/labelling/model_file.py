@@ -49,5 +49,5 @@ def read_model(path: Path) -> SavedModel:
         raise ModelError(f"The model {path} is missing. Restore it, or run `rsar train`.") from None
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise ModelError(
-            f"{path} is not a model that `rsar train` saved. Pass a .safetensors file from a workspace's models folder."
+            f"{path} is not a model that `rsar train` saved. Pass one from a workspace's models folder."
         ) from error

@@ -55,10 +55,15 @@ def keep(workspace: Workspace, saved: SavedModel, inputs: str) -> Model:
     file = f"{saved.engine}-{sha256[:12]}.safetensors"
     with replacing(workspace.models / file) as draft:
         draft.write_bytes(content)
+    return take_up(workspace, Model(0, saved.engine, file, sha256, inputs, saved.description))
+
+
+def take_up(workspace: Workspace, model: Model) -> Model:
+    """Makes a stored model the one at hand, unless it already is."""
     newest = model_at_hand(workspace, None)
-    if newest and newest.sha256 == sha256:
+    if newest and newest.sha256 == model.sha256 and model.inputs in ("", newest.inputs):
         return newest
-    return add_model(workspace, saved.engine, file, sha256, inputs, saved.description)
+    return add_model(workspace, model.engine, model.file, model.sha256, model.inputs, model.description)
 
 
 def adopt(workspace: Workspace, path: Path, engine: str | None) -> Model:

@@ -7,23 +7,25 @@ import numpy as np
 import torch
 
 from rsar_builder.errors import WorkspaceError
-from rsar_builder.geometry.boxes import Flags, Floats, Integers
+from rsar_builder.geometry.boxes import Flags, Integers
 from rsar_builder.labelling.candidates import last_searched, store_candidates
 from rsar_builder.labelling.correction import Correction, learn_correction
 from rsar_builder.labelling.engine import Engine, Prior, Samples
 from rsar_builder.labelling.finish import finish
 from rsar_builder.labelling.inputs import Inputs, digest, read_inputs
 from rsar_builder.labelling.model_file import SavedModel, read_model
-from rsar_builder.labelling.models import adopt, model_at_hand, restore
+from rsar_builder.labelling.models import adopt, model_at_hand, restore, take_up
 from rsar_builder.labelling.styles import current_styles
 from rsar_builder.labelling.team import join_team
 from rsar_builder.progress import track
 from rsar_builder.workspace import Workspace
-from rsar_builder.workspace.inventory import PSEUDO_LABEL, Model, Style, read_labels, read_styles
+from rsar_builder.workspace.counts import count_unreviewed
+from rsar_builder.workspace.inventory import Model, Style, read_styles
 from rsar_builder.workspace.proposals import add_proposals, read_bases
 
-# Boxes, or images for the detector, to a commit: what a kill can cost, against a commit's time.
-_BOXES_AT_ONCE, _IMAGES_AT_ONCE = 4096, 64
+# Boxes, or images for the detector, to a commit: what a kill can cost, against the cores' idling at each.
+_BOXES_AT_ONCE, _IMAGES_AT_ONCE = 16_384, 64
+_MOST_TEACHERS = 2000  # of a group's corrections; a handful of coefficients settles long before
 
 
 @dataclass(frozen=True)
@@ -45,11 +47,20 @@ class _Share:
     images: Integers
     rows: Integers
 
+    def of(self, samples: Samples) -> Samples:
+        part = samples[self.rows]
+        files = [samples.files[image] for image in self.images]
+        return replace(part, files=files, image=np.searchsorted(self.images, part.image))
+
 
 @dataclass(frozen=True)
 class _Job:
+    inputs: Inputs
+    model: Model
     saved: SavedModel
     samples: Samples
+    is_round: Flags
+    bases: Integers
     shares: list[_Share]
 
 
@@ -59,133 +70,112 @@ def label(
     """Labels the boxes whose model, drawing style or corrections changed, and leaves the rest alone.
 
     `model` is a file from another workspace; by default the newest model of this one is used.
-    Under torchrun every process calls this, and only the first one's result counts.
+    Under torchrun every process calls this, and they share the images.
     """
+    labelled = candidates = 0
     with join_team(device) as team, team.writing(workspace):
-        writer = _Writer(workspace, team.device, team.size)
-        job = team.ask_leader(lambda: writer.plan(engine, model))
-        if job:
+        if job := team.ask_leader(lambda: _plan(workspace, engine, model, team.device, team.size)):
             restored = restore(job.saved, team.device)
-            if team.leads:
-                writer.learn_corrections(restored)
+            corrections = _learn_corrections(job, restored) if team.leads else []
             for start in track(range(0, len(job.shares), team.size), "Labelling"):
                 shares = job.shares[start : start + team.size]
-                prior = (
-                    restored.predict(_part(job.samples, shares[team.rank]))
-                    if team.rank < len(shares)
-                    else None
-                )
-                for share, each in zip(shares, team.gather(prior), strict=False):
-                    assert each is not None
-                    writer.store(share, each)
-        return team.ask_leader(writer.result)
+                mine = [
+                    restored.predict(share.of(job.samples)) for share in shares[team.rank : team.rank + 1]
+                ]
+                priors = [prior for each in team.gather(mine) for prior in each]
+                for share, prior in zip(shares, priors, strict=team.leads):
+                    candidates += _store(workspace, job, share, prior, corrections)
+                    labelled += len(share.rows)
+        return team.ask_leader(
+            lambda: Labelled(labelled, *count_unreviewed(workspace), candidates, read_styles(workspace))
+        )
 
 
-def _part(samples: Samples, share: _Share) -> Samples:
-    part = samples[share.rows]
-    files = [samples.files[image] for image in share.images]
-    return replace(part, files=files, image=np.searchsorted(share.images, part.image))
+def _plan(
+    workspace: Workspace, engine: str | None, file: Path | None, device: torch.device, processes: int
+) -> _Job | None:
+    inputs = read_inputs(workspace)
+    labels = inputs.labels
+    if not labels.arrived_horizontal.any():
+        return None
+    model = adopt(workspace, file, engine) if file else model_at_hand(workspace, engine)
+    if model is None:
+        remedy = f"rsar train --engine {engine}" if engine else "rsar train"
+        raise WorkspaceError(
+            f"{workspace.root} has no model to label with. Run `{remedy}`, or pass --model FILE."
+        )
+    model = take_up(workspace, model)
+    styles = current_styles(workspace, inputs, device)
+    samples = inputs.samples(styles)
+    bases, is_round = np.zeros(len(labels), np.int64), np.zeros(len(labels), bool)
+    for style in styles:
+        rows = inputs.groups[style.source, style.class_name]
+        is_round[rows] = style.style == "round"
+        bases[rows] = int(digest(style.style, style.q, labels.boxes[_teachers(inputs, rows)])[:15], 16)
+    outdated = (labels.model_id != model.id) | (read_bases(workspace, labels.id) != bases)
+    rows = np.flatnonzero(labels.arrived_horizontal & outdated)
+
+    images = np.unique(samples.image[rows])
+    if model.engine == "detector":
+        images = np.union1d(images, np.flatnonzero(inputs.image_ids > last_searched(workspace, model)))
+        costs, limit = np.ones(len(images), np.int64), _IMAGES_AT_ONCE
+    else:
+        costs, limit = np.bincount(samples.image[rows])[images], _BOXES_AT_ONCE
+    if not len(images):
+        return None
+    shares = _divide(images, costs, min(limit, -(-costs.sum() // processes)), rows, samples.image[rows])
+    return _Job(inputs, model, read_model(workspace.models / model.file), samples, is_round, bases, shares)
 
 
-class _Writer:
-    """The leader's side: deciding what to label, and turning priors into stored proposals."""
+def _teachers(inputs: Inputs, rows: Integers) -> Integers:
+    taught = rows[inputs.corrected[rows]]
+    return taught[:: len(taught) // _MOST_TEACHERS + 1]
 
-    inputs: Inputs
-    model: Model
-    styles: list[Style]
-    samples: Samples
-    bases: Integers
 
-    def __init__(self, workspace: Workspace, device: torch.device, processes: int) -> None:
-        self.workspace, self.device, self.processes = workspace, device, processes
-        self.corrections: list[tuple[Flags, Correction]] = []
-        self.labelled = self.candidates = 0
+def _divide(
+    images: Integers, costs: Integers, limit: int, rows: Integers, image_of: Integers
+) -> list[_Share]:
+    """Cuts greedily from the start, so that a resumed run makes the same batches as a whole one."""
+    totals, shares, start = costs.cumsum(), [], 0
+    while start < len(images):
+        stop = int(np.searchsorted(totals, totals[start] - costs[start] + limit)) + 1
+        some = images[start:stop]
+        first, last = np.searchsorted(image_of, [some[0], some[-1] + 1])
+        shares.append(_Share(some, rows[first:last]))
+        start = stop
+    return shares
 
-    def plan(self, engine: str | None, file: Path | None) -> _Job | None:
-        workspace = self.workspace
-        self.inputs = read_inputs(workspace)
-        labels = self.inputs.labels
-        if not labels.arrived_horizontal.any():
-            return None
-        model = adopt(workspace, file, engine) if file else model_at_hand(workspace, engine)
-        if model is None:
-            remedy = f"rsar train --engine {engine}" if engine else "rsar train"
-            raise WorkspaceError(
-                f"{workspace.root} has no model to label with. Run `{remedy}`, or pass --model FILE."
-            )
-        self.model = model
-        self.styles = current_styles(workspace, self.inputs, self.device)
-        self.samples = self.inputs.samples(self.styles)
-        self.bases = np.zeros(len(labels), np.int64)
-        self.shifts = np.zeros((len(labels), 2))
-        self.round = np.zeros(len(labels), bool)
-        for style in self.styles:
-            rows = self.inputs.groups[style.source, style.class_name]
-            self.shifts[rows], self.round[rows] = (style.shift_x, style.shift_y), style.style == "round"
-            taught = self._teachers(rows)
-            key = digest(style.style, style.q, style.shift_x, style.shift_y, labels.boxes[taught])
-            self.bases[rows] = int(key[:15], 16)
-        outdated = (labels.model_id != model.id) | (read_bases(workspace, labels.id) != self.bases)
-        shares = self._divide(np.flatnonzero(labels.arrived_horizontal & outdated))
-        return _Job(read_model(workspace.models / model.file), self.samples, shares) if shares else None
 
-    def _teachers(self, rows: Integers) -> Integers:
-        return rows[self.inputs.corrected[rows]]
+def _learn_corrections(job: _Job, engine: Engine) -> list[tuple[Integers, Correction]]:
+    """The rows of each group that people have corrected, with what their corrections teach."""
+    corrections = []
+    for rows in job.inputs.groups.values():
+        taught = _teachers(job.inputs, rows)
+        if len(taught) and not job.is_round[rows[0]]:
+            samples = _Share(np.unique(job.samples.image[taught]), taught).of(job.samples)
+            proposals = finish(engine.predict(samples), samples, job.is_round[taught])
+            accepted = job.inputs.labels.origin[taught] == "accepted"
+            corrections.append((rows, learn_correction(*proposals, samples.q, samples.corrections, accepted)))
+    return corrections
 
-    def _divide(self, rows: Integers) -> list[_Share]:
-        """Cuts greedily from the start, so that a resumed run makes the same batches as a whole one."""
-        image_of = self.samples.image[rows]
-        images, counts = np.unique(image_of), np.bincount(image_of, minlength=len(self.inputs.images))
-        limit = _BOXES_AT_ONCE
-        if self.model.engine == "detector":
-            unsearched = np.flatnonzero(self.inputs.image_ids > last_searched(self.workspace, self.model))
-            images, counts, limit = np.union1d(images, unsearched), np.ones_like(counts), _IMAGES_AT_ONCE
-        totals = counts[images].cumsum()
-        if self.processes > 1:
-            limit = min(limit, -(-totals.max(initial=1) // self.processes))
-        shares, start = [], 0
-        while start < len(images):
-            stop = int(np.searchsorted(totals, totals[start] - counts[images[start]] + limit)) + 1
-            some = images[start:stop]
-            first, last = np.searchsorted(image_of, [some[0], some[-1] + 1])
-            shares.append(_Share(some, rows[first:last]))
-            start = stop
-        return shares
 
-    def learn_corrections(self, engine: Engine) -> None:
-        for rows in self.inputs.groups.values():
-            taught = self._teachers(rows)
-            if len(taught) and not self.round[taught[0]]:
-                share = _Share(np.unique(self.samples.image[taught]), taught)
-                boxes, _ = self._finish(taught, engine.predict(_part(self.samples, share)))
-                labels = self.inputs.labels[taught]
-                member = np.zeros(len(self.samples), bool)
-                member[rows] = True
-                self.corrections.append(
-                    (member, learn_correction(boxes, labels.boxes, labels.origin == "accepted"))
-                )
-
-    def _finish(self, rows: Integers, prior: Prior) -> tuple[Floats, Floats]:
-        return finish(prior, self.samples[rows], self.shifts[rows], self.round[rows])
-
-    def store(self, share: _Share, prior: Prior) -> None:
-        rows = share.rows
-        boxes, expected_iou = self._finish(rows, prior)
-        for member, correction in self.corrections:
-            mine = member[rows]
-            boxes[mine] = correction.apply(boxes[mine])
-        with self.workspace.transaction():
-            ids = self.inputs.labels.id[rows]
-            add_proposals(self.workspace, self.model.id, ids, self.bases[rows], boxes, expected_iou)
-            if prior.detections:
-                searched = self.inputs.image_ids[share.images]
-                self.candidates += store_candidates(
-                    self.workspace, self.model, searched, prior.detections, self.inputs.labels
-                )
-        self.labelled += len(rows)
-
-    def result(self) -> Labelled:
-        labels = read_labels(self.workspace) if self.labelled else self.inputs.labels
-        expected = labels.expected_iou[labels.origin == PSEUDO_LABEL]
-        mean = float(np.nanmean(expected)) if np.isfinite(expected).any() else None
-        return Labelled(self.labelled, len(expected), mean, self.candidates, read_styles(self.workspace))
+def _store(
+    workspace: Workspace,
+    job: _Job,
+    share: _Share,
+    prior: Prior,
+    corrections: list[tuple[Integers, Correction]],
+) -> int:
+    """Commits one share, and counts the possibly missed objects in it."""
+    rows, labels = share.rows, job.inputs.labels
+    boxes, expected_iou = finish(prior, job.samples[rows], job.is_round[rows])
+    for group, correction in corrections:
+        its = np.isin(rows, group)
+        boxes[its], expected_iou[its] = correction.apply(boxes[its], expected_iou[its])
+    with workspace.transaction():
+        add_proposals(workspace, job.model.id, labels.id[rows], job.bases[rows], boxes, expected_iou)
+        if prior.detections is None:
+            return 0
+        return store_candidates(
+            workspace, job.model, job.inputs.image_ids[share.images], prior.detections, labels
+        )

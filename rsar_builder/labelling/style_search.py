@@ -15,7 +15,7 @@ from rsar_builder.labelling.chip.engine import ChipEngine
 from rsar_builder.labelling.engine import Samples
 from rsar_builder.labelling.extents import log_extents
 from rsar_builder.labelling.fit import Measurement
-from rsar_builder.labelling.pose import frames, long_side_first
+from rsar_builder.labelling.pose import long_side_first
 
 _MOST_BOXES = 400  # looked at for each class: q settles well before
 # 1 is an envelope, 2 is tight around an ellipse, and a cross such as an aircraft has far more.
@@ -34,8 +34,6 @@ _SQUARE = 0.15  # median |log W/H| under which a class may be round
 class Finding:
     q: float
     looks_round: bool
-    shift: tuple[float, float]
-    """Pixels from the boxes' centres to the objects'. Envelopes have none: their centre is the box's."""
 
 
 @dataclass(frozen=True)
@@ -43,8 +41,6 @@ class _Evidence:
     likelihood: Tensor
     """Its log, for each of `_Q`."""
     looks_round: bool
-    offsets: Tensor
-    """(N, 2): pixels from each box's centre to its object's."""
 
 
 def search_styles(classes: list[Samples], engine: ChipEngine) -> list[Finding]:
@@ -60,19 +56,9 @@ def search_styles(classes: list[Samples], engine: ChipEngine) -> list[Finding]:
         for each, posterior in zip(evidence, posteriors, strict=True)
         if not each.looks_round
     )
-    if odds <= 0:
-        return [Finding(1.0, each.looks_round, (0.0, 0.0)) for each in evidence]
-    offsets = torch.cat([each.offsets for each in evidence])
-    x, y = (
-        (offsets.median(0).values * len(offsets) / (len(offsets) + _INDEPENDENT_BOXES)).clamp(-1, 1).tolist()
-    )
+    tight = [round(float((each.softmax(0) @ _Q[1:].log()).exp()), 2) for each in posteriors]
     return [
-        Finding(
-            round(float((posterior.softmax(0) @ _Q[1:].log()).exp()), 2),
-            each.looks_round,
-            (round(x, 2), round(y, 2)),
-        )
-        for each, posterior in zip(evidence, posteriors, strict=True)
+        Finding(q if odds > 0 else 1.0, each.looks_round) for each, q in zip(evidence, tight, strict=True)
     ]
 
 
@@ -85,11 +71,8 @@ def _look(samples: Samples, engine: ChipEngine) -> _Evidence:
         engine.second_pass(chips, crops, measured.log_diagonal.to(engine.device))[0]
     ).cpu()
     square = (measured.sides[:, 0] - measured.sides[:, 1]).abs().median() < _SQUARE
-    offsets = poses[:, :2] * torch.from_numpy(frames(samples.horizontal)[1])
     whole = ~measured.cut.any(1)
-    return _Evidence(
-        _likelihood(poses[whole], measured.sides[whole]), bool(square and roundness.mean() > 0), offsets
-    )
+    return _Evidence(_likelihood(poses[whole], measured.sides[whole]), bool(square and roundness.mean() > 0))
 
 
 def _likelihood(poses: Tensor, sides: Tensor) -> Tensor:

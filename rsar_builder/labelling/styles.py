@@ -24,7 +24,7 @@ def find_styles(inputs: Inputs, sources: Iterable[str], device: torch.device) ->
         groups = {name: rows for (owner, name), rows in inputs.groups.items() if owner == source}
         findings = search_styles([samples[rows] for rows in groups.values()], engine)
         for (name, rows), found in zip(groups.items(), findings, strict=True):
-            styles.append(Style(source, name, "", found.q, len(rows), found.looks_round, *found.shift))
+            styles.append(Style(source, name, "", found.q, len(rows), found.looks_round))
     return styles
 
 
@@ -33,7 +33,7 @@ def name_styles(workspace: Workspace, styles: list[Style]) -> list[Style]:
     round_classes = workspace.config.labelling.round
     if round_classes and (unknown := sorted(round_classes.keys() - set(read_classes(workspace)))):
         raise ConfigError(
-            f"[labelling.round] in rsar.toml names {unknown[0]!r}, which is not a class. Correct or remove it."
+            f"[labelling.round] in rsar.toml names {unknown[0]!r}, which is not a class. Correct it."
         )
     votes: Counter[str] = Counter()
     for each in styles:

@@ -83,7 +83,7 @@ def join_team(device_name: str) -> Iterator[Team]:
 def has_bfloat16(device: torch.device) -> bool:
     """Whether bfloat16 is done in hardware. Emulated, it is far slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu._is_avx512_bf16_supported())
 
 
@@ -93,10 +93,10 @@ def choose_device(name: str) -> torch.device:
         return torch.device("cpu")
     if name not in ("auto", "cuda") and not (kind == "cuda" and number.isdecimal()):
         raise ModelError(f"{name!r} is not a device. Pass --device auto, cpu, cuda or cuda:N.")
-    index = int(number or os.environ.get("LOCAL_RANK", 0))
+    index = int(number or os.environ.get("LOCAL_RANK", "0"))
     if index >= torch.cuda.device_count():
         raise ModelError(
-            f"PyTorch finds {torch.cuda.device_count()} CUDA devices here, so no cuda:{index}. Pass --device cpu."
+            f"PyTorch finds {torch.cuda.device_count()} GPUs, so no cuda:{index}. Pass --device cpu."
         )
     torch.cuda.set_device(index)
     return torch.device("cuda", index)

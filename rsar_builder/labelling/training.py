@@ -11,7 +11,7 @@ from rsar_builder.config import Config
 from rsar_builder.labelling.engine import Samples
 from rsar_builder.labelling.inputs import Inputs, digest, read_inputs
 from rsar_builder.labelling.model_file import SavedModel
-from rsar_builder.labelling.models import engine_package, keep, model_at_hand
+from rsar_builder.labelling.models import engine_package, keep, model_at_hand, take_up
 from rsar_builder.labelling.styles import find_styles, name_styles, store_styles
 from rsar_builder.labelling.team import join_team
 from rsar_builder.workspace import Workspace
@@ -48,7 +48,7 @@ def train(
     """Trains a model, unless the one at hand was trained on the same inputs.
 
     With `sparingly`, a few new or changed boxes are no reason to train either.
-    Under torchrun every process calls this, and only the first one's result counts.
+    Under torchrun every process calls this, and they share each batch.
     """
     with join_team(device) as team, team.writing(workspace):
         job = team.ask_leader(lambda: _plan(workspace, engine, team.device, sparingly))
@@ -61,7 +61,7 @@ def train(
                     store_styles(workspace, job.styles, job.samples.horizontal)
                     keep(workspace, saved, job.inputs)
                 shutil.rmtree(checkpoints, ignore_errors=True)
-        return team.ask_leader(lambda: _result(workspace, engine, changed=job is not None))
+        return team.ask_leader(lambda: _result(workspace, changed=job is not None))
 
 
 def _plan(workspace: Workspace, engine: str | None, device: torch.device, sparingly: bool) -> _Job | None:
@@ -71,6 +71,9 @@ def _plan(workspace: Workspace, engine: str | None, device: torch.device, sparin
     if not labels.arrived_horizontal.any():
         return None
     name = engine or config.labelling.engine
+    newest = model_at_hand(workspace, None)
+    if sparingly and newest and not engine and "engine" not in config.labelling.model_fields_set:
+        name = newest.engine  # as an earlier --engine or --model chose
     engine_package(name)
     settings = config.labelling.model_dump(mode="json", exclude={"engine"})
     if name == "detector":
@@ -93,22 +96,17 @@ def _plan(workspace: Workspace, engine: str | None, device: torch.device, sparin
         "corrections": int(inputs.corrected.sum()),
         "classes": sorted(set(labels.classes)),
     }
-    model = model_at_hand(workspace, engine if sparingly and _newest_was_chosen(workspace) else name)
-    if model and (workspace.models / model.file).exists():  # noqa: SIM102
-        if model.inputs == key or (sparingly and _still_serves(model, inputs, description)):
-            return None
+    model = model_at_hand(workspace, name)
+    serves = model and (model.inputs == key or (sparingly and _still_serves(model, inputs, description)))
+    if model and serves and (workspace.models / model.file).exists():
+        take_up(workspace, model)
+        return None
     styles = name_styles(workspace, find_styles(inputs, {source for source, _ in inputs.groups}, device))
     return _Job(name, config, inputs.samples(styles), styles, key, description)
 
 
-def _newest_was_chosen(workspace: Workspace) -> bool:
-    """Whether the newest model came from another workspace, which makes it the user's choice of engine."""
-    newest = model_at_hand(workspace, None)
-    return newest is not None and not newest.inputs
-
-
 def _still_serves(model: Model, inputs: Inputs, description: dict[str, Any]) -> bool:
-    if not model.inputs:
+    if not model.inputs:  # it came from another workspace, by the user's choice
         return True
     labels = inputs.labels
     new = (labels.model_id[labels.arrived_horizontal] == 0).mean()
@@ -116,8 +114,8 @@ def _still_serves(model: Model, inputs: Inputs, description: dict[str, Any]) -> 
     return bool(model.description["settings"] == description["settings"] and new <= _NEW_SHARE and not grown)
 
 
-def _result(workspace: Workspace, engine: str | None, *, changed: bool) -> Trained:
-    model = model_at_hand(workspace, engine)
+def _result(workspace: Workspace, *, changed: bool) -> Trained:
+    model = model_at_hand(workspace, None)
     if model is None:
         return Trained(changed, None, 0, 0, [])
     counts = model.description

@@ -63,12 +63,21 @@ def read_counts(workspace: Workspace) -> Counts:
     )
 
 
+def count_unreviewed(workspace: Workspace) -> tuple[int, float | None]:
+    """How many pseudo-labels stand, and their mean expected IoU."""
+    count, mean = workspace.database.execute(
+        "SELECT count(*), avg(expected_iou) FROM labels WHERE origin = ? AND excluded IS NULL",
+        (PSEUDO_LABEL,),
+    ).fetchone()
+    return count, mean
+
+
 def _activity(workspace: Workspace) -> str:
     """Changes whenever an image, a box, a proposal or a decision comes or goes."""
     row = workspace.database.execute(
         "SELECT * FROM (SELECT total(present), total(dropped IS NULL), max(modified_ns) FROM images),"
-        " (SELECT total(present), total(dropped IS NULL), total(revision), total(proposal_id), total(decision_id)"
-        " FROM objects)"
+        " (SELECT total(present), total(dropped IS NULL), total(revision),"
+        " total(proposal_id), total(decision_id) FROM objects)"
     ).fetchone()
     return repr(row)
 

@@ -114,9 +114,6 @@ class Style:
     """How many boxes it had when the style was found."""
     looks_round: bool = False
     """What the data say. `style` also follows `[labelling.round]`."""
-    shift_x: float = 0.0
-    shift_y: float = 0.0
-    """Pixels from the boxes' centres to the objects'."""
 
 
 def read_images(workspace: Workspace, *, with_dropped: bool = False) -> dict[int, Image]:
@@ -193,6 +190,4 @@ def read_models(workspace: Workspace) -> list[Model]:
 
 def read_styles(workspace: Workspace) -> list[Style]:
     rows = workspace.database.execute("SELECT * FROM styles ORDER BY source, class")
-    return [
-        Style(source, name, style, q, n, bool(looks), x, y) for source, name, style, q, n, looks, x, y in rows
-    ]
+    return [Style(source, name, style, q, n, bool(looks)) for source, name, style, q, n, looks in rows]

@@ -17,7 +17,8 @@ def add_model(
 ) -> Model:
     with workspace.transaction() as database:
         (key,) = database.execute(
-            "INSERT INTO models (engine, file, sha256, inputs, description) VALUES (?, ?, ?, ?, ?) RETURNING id",
+            "INSERT INTO models (engine, file, sha256, inputs, description)"
+            " VALUES (?, ?, ?, ?, ?) RETURNING id",
             (engine, file, sha256, inputs, json.dumps(description, sort_keys=True)),
         ).fetchone()
     return Model(key, engine, file, sha256, inputs, description)
@@ -26,7 +27,7 @@ def add_model(
 def replace_styles(workspace: Workspace, styles: Iterable[Style]) -> None:
     with workspace.transaction() as database:
         database.execute("DELETE FROM styles")
-        database.executemany("INSERT INTO styles VALUES (?, ?, ?, ?, ?, ?, ?, ?)", map(astuple, styles))
+        database.executemany("INSERT INTO styles VALUES (?, ?, ?, ?, ?, ?)", map(astuple, styles))
 
 
 def read_bases(workspace: Workspace, object_ids: Integers) -> Integers:
@@ -58,7 +59,8 @@ def add_proposals(
             ((model_id, *row) for row in zip(*columns, strict=True)),
         )
         database.execute(
-            "UPDATE objects SET proposal_id = p.id FROM proposals p WHERE p.id > ? AND p.object_id = objects.id",
+            "UPDATE objects SET proposal_id = p.id FROM proposals p"
+            " WHERE p.id > ? AND p.object_id = objects.id",
             (last,),
         )
 

@@ -56,7 +56,7 @@ def _pixel_centres(device: torch.device) -> Tensor:
 @cache
 def disc(device: torch.device) -> Tensor:
     """(rows, columns): 1 inside a view's inscribed circle, else 0."""
-    return (_pixel_centres(device).norm(dim=1) <= 1).float().view(VIEW_PIXELS, VIEW_PIXELS)
+    return (_pixel_centres(device).square().sum(1) <= 1).float().view(VIEW_PIXELS, VIEW_PIXELS)
 
 
 @cache

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib.resources import as_file, files
 from typing import Any
 
@@ -26,6 +27,7 @@ _HEADING_VIEWS = (
     (0.0, 1, 1),
     (math.pi / 2, -1, 1),
 )  # rotation, mirror and zoom; more add nothing after pass 2
+_CROP_NOISE = 0.03  # a crop that met the source's box exactly would give the second pass its answer
 _MIRRORS = ((1, 1), (-1, 1), (-1, -1), (1, -1))
 _SPREAD_SCALE = (1, 1, 1.4)  # the boxes that teach the spread show only part of an angle's error
 _CHIPS_AT_ONCE = {"cpu": 64, "cuda": 512}  # a CPU is fastest while a batch fits its cache
@@ -38,7 +40,7 @@ class ChipEngine(nn.Module):
         self.heading = HeadingNetwork(named_coder(coder, m_invalid))
         self.along = AlongNetwork()
         self.heading.low_precision = self.along.low_precision = has_bfloat16(device)
-        self.to(device, memory_format=torch.channels_last).eval()
+        self.to(device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
 
     @property
     def batch(self) -> int:
@@ -66,6 +68,7 @@ class ChipEngine(nn.Module):
     def crops(self, chips: Tensor, measured: Measurement) -> Tensor:
         """The first pass's poses, fitted to the source's boxes: where the second pass looks."""
         poses, _ = self.first_pass(chips)
+        measured = replace(measured, noise=measured.noise.clamp(min=_CROP_NOISE))
         return long_side_first(
             fit(poses, poses.new_tensor(_HEADING_SPREAD).expand(len(poses), -1), measured).poses
         )

@@ -17,7 +17,7 @@ from rsar_builder.labelling.symmetry import angle_loss, symmetry_losses, wrap
 _ZOOM, _GAMMA = 0.1, 0.3  # log ranges of a view's scale and contrast; more zoom blurs the sizes
 _JITTER = (0.0, 0.0, 0.08, 0.2, 0.07)  # of a second-pass crop: about the first pass's errors
 _NEARLY_SQUARE = 0.3  # log aspect ratio under which either side may be called the long one
-_ANGLE_WEIGHT, _SIZE_WEIGHT = 0.5, 0.2  # of two second-pass views' disagreement, against the source's box
+_ANGLE_WEIGHT = 0.5  # of two second-pass views' disagreement, against the source's box
 _SPREAD_WEIGHT = 0.01  # more lets the spread take capacity from the pose
 _CORRECTION_WEIGHT = 0.5  # of a person's box, against the source's
 
@@ -59,14 +59,13 @@ def heading_loss(network: HeadingNetwork, lesson: Lesson) -> Tensor:
 
 
 def along_loss(network: AlongNetwork, lesson: Lesson, crops: Tensor) -> Tensor:
-    """Two jittered and flipped views along each of the poses `crops` must agree."""
+    """Two jittered and flipped views along each of the poses `crops` must agree on the angle."""
     chips = lesson.chips
     jittered = augment.jitter(crops, 2, _JITTER)
     signs, gamma = augment.signs(chips, 2, 2), augment.factors(chips, 2, _GAMMA)
     poses, log_spread = network.look(chips, jittered, signs, lesson.measured.log_diagonal, gamma)
     misses = _misses(poses, lesson)
-    apart = poses[:, 0] - poses[:, 1]
-    symmetry = _ANGLE_WEIGHT * angle_loss(apart[:, 4]) + _SIZE_WEIGHT * apart[:, 2:4].abs().mean(1)
+    symmetry = _ANGLE_WEIGHT * angle_loss(poses[:, 0, 4] - poses[:, 1, 4])
     surprise = _surprise(poses.detach(), log_spread, misses.detach(), lesson.measured)
     given = misses.abs().mean(-1) + _correction_loss(poses, lesson) + _SPREAD_WEIGHT * surprise
     return symmetry.mean() + given.mean()
@@ -96,7 +95,7 @@ def _misses(poses: Tensor, lesson: Lesson) -> Tensor:
 
 
 def _surprise(poses: Tensor, log_spread: Tensor, misses: Tensor, measured: Measurement) -> Tensor:
-    """Student's negative log likelihood (N, V) of the misses, which teaches the spread with no rotated box."""
+    """Student's negative log likelihood (N, V) of the misses, which teaches the spread without truth."""
     views = poses.shape[1]
     _, slopes = linearise(poses[..., 2:].flatten(0, 1), measured.q[:, None].expand(-1, views).flatten())
     covariance = (slopes * (2 * log_spread).exp().view(-1, 1, 3)) @ slopes.mT

@@ -84,7 +84,7 @@ class Headings:
 
 
 class HeadingNetwork(Network):
-    """The first pass. It sees a disc, so that neither a turn nor the box's aspect ratio gives anything away."""
+    """The first pass. It sees a disc, so that neither a turn nor the box's shape gives anything away."""
 
     def __init__(self, coder: AngleCoder) -> None:
         super().__init__(1, 3 + coder.dimensions, pooled=True)

@@ -1,4 +1,4 @@
-"""Makes the shipped starting model from simulated scenes: `python -m rsar_builder.labelling.chip.pretraining`."""
+"""Makes the shipped starting model from simulated scenes. Run this module with `python -m`."""
 
 import math
 import os

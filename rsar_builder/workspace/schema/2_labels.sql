@@ -76,6 +76,5 @@ CREATE TABLE styles (
     q REAL NOT NULL,
     boxes INTEGER NOT NULL,
     looks_round INTEGER NOT NULL DEFAULT 0,  -- what the data say; `style` also follows `[labelling.round]`
-    shift_x REAL NOT NULL DEFAULT 0, shift_y REAL NOT NULL DEFAULT 0,  -- from the boxes' centres to the objects'
     PRIMARY KEY (source, class)
 ) WITHOUT ROWID;
