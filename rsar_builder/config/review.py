@@ -12,7 +12,7 @@ class Review(Section):
     """A team's Label Studio, whose token is in LABEL_STUDIO_API_KEY. Unset: that of `rsar review start`."""
     budget: int = Field(2000, ge=1)
     """How many of the most urgent objects a push keeps waiting on the server."""
-    likely_mistake: float = Field(0.72, ge=0, le=1)
+    likely_mistake: float = Field(0.78, ge=0, le=1)
     """A box with an expected IoU below this gets a task of its own; the others come on sheets."""
     doubtful_share: float = Field(0.2, ge=0, le=1)
     """The least certain boxes, this share of all, come before the likely good ones of any split."""

@@ -21,8 +21,8 @@ def detect(workspace, *boxes):
 
 
 def test_likely_mistakes_come_first_and_test_before_train_within_each_tier(desk, fleet):
-    train = fleet([0.6, 0.3, *[0.75] * 6, *[0.8] * 18])
-    test = fleet([0.65, 0.76, *[0.9] * 23], name="held", split="test")
+    train = fleet([0.6, 0.3, *[0.785] * 6, *[0.8] * 18])
+    test = fleet([0.65, 0.79, *[0.9] * 23], name="held", split="test")
     tasks = desk.push()
     assert [task.kind for task in tasks] == ["single"] * 3 + ["sheet"] * 2
     mistakes, doubtful = [test[0], train[1], train[0]], [test[1], *train[2:8]]
