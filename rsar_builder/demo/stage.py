@@ -12,7 +12,7 @@ from rsar_builder.demo.picture import draw_before_and_after
 from rsar_builder.errors import WorkspaceError
 from rsar_builder.evaluation import Evaluation, evaluate
 from rsar_builder.ingest import add_source
-from rsar_builder.ingest.register import write_config
+from rsar_builder.ingest.register import DEMO_FOLDER, DEMO_STAMP, write_config
 from rsar_builder.metrics import Comparison
 from rsar_builder.progress import log
 from rsar_builder.report import report
@@ -23,7 +23,6 @@ from rsar_builder.workspace import Workspace
 
 _SHARES = dict.fromkeys(CLASSES, 1.0) | {"ship": 3.0}  # ships lead, as they do in RSAR
 _LENGTHS = 10, 120
-_STAMP = "demo"
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ def demo(
 
 def _draw_sources(workspace: Workspace, scenes: int) -> Path:
     """Returns the folder of the truth."""
-    folder, drawn = workspace.root / "simulated", workspace.stamp(_STAMP)
+    folder, drawn = workspace.root / DEMO_FOLDER, workspace.stamp(DEMO_STAMP)
     names = {style: f"simulated-{style}" for style in STYLES}
     if set(workspace.config.sources) - set(names.values()) or (drawn is None and folder.exists()):
         raise WorkspaceError(
@@ -70,7 +69,7 @@ def _draw_sources(workspace: Workspace, scenes: int) -> Path:
         )
     if drawn != str(scenes) or not folder.exists():
         log(f"Simulating {scenes:,} scenes in {folder}")
-        workspace.set_stamp(_STAMP, "begun")
+        workspace.set_stamp(DEMO_STAMP, "begun")
         shutil.rmtree(folder, ignore_errors=True)
         _describe(workspace)
         for seed, (style, name) in enumerate(names.items()):
@@ -85,7 +84,7 @@ def _draw_sources(workspace: Workspace, scenes: int) -> Path:
                 lengths=_LENGTHS,
             )
             add_source(workspace, source.labels, source.images, name)
-        workspace.set_stamp(_STAMP, str(scenes))
+        workspace.set_stamp(DEMO_STAMP, str(scenes))
     return folder / "truth"
 
 

@@ -15,6 +15,9 @@ from rsar_builder.workspace import Workspace
 
 Location = str | PathLike[str]
 
+# Where `rsar demo` draws its sources, and the stamp that it leaves on the workspace.
+DEMO_FOLDER, DEMO_STAMP = "simulated", "demo"
+
 
 def add_source(
     workspace: Workspace,
@@ -30,6 +33,7 @@ def add_source(
     source = locate(Path.cwd(), path)
     with workspace.writing():
         workspace.reload_config()
+        check_not_demo(workspace, source)
         listed = workspace.config.sources
         same = next(
             (key for key, each in listed.items() if locate(workspace.root, each.path) == source), None
@@ -56,6 +60,15 @@ def add_source(
                 tables[name] = values
             write_config(workspace, tomlkit.dumps(document).encode())
     return name
+
+
+def check_not_demo(workspace: Workspace, source: Path) -> None:
+    """The demo's scenes, classes, model and releases must never become part of a real dataset."""
+    if workspace.stamp(DEMO_STAMP) and not source.is_relative_to(workspace.root / DEMO_FOLDER):
+        raise ConfigError(
+            f"{workspace.root} is the workspace of `rsar demo`, and {printable(str(source))} would be mixed "
+            "with its simulated scenes. Give your own data a new workspace with -w DIR."
+        )
 
 
 def write_config(workspace: Workspace, text: bytes) -> None:

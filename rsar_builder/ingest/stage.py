@@ -1,18 +1,24 @@
 """The ingest stage: each source that has changed is read again, and only its differences are stored."""
 
-import gc
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 from rsar_builder import __version__
 from rsar_builder.config.sources import Source
 from rsar_builder.errors import ConfigError, SourceError
 from rsar_builder.ingest.ledger import Ledger
 from rsar_builder.ingest.listing import Listing, list_source
-from rsar_builder.ingest.register import Location, add_source, locate, write_config, written_path
+from rsar_builder.ingest.register import (
+    Location,
+    add_source,
+    check_not_demo,
+    locate,
+    write_config,
+    written_path,
+)
 from rsar_builder.ingest.summary import Ingested, summarise
+from rsar_builder.memory import collecting_seldom
 from rsar_builder.workspace import Workspace, sources
 
 _REMOVED = ""  # the signature of a source that rsar.toml no longer lists
@@ -27,6 +33,8 @@ def ingest(workspace: Workspace, names: Sequence[str] | None = None) -> Ingested
         raise ConfigError(
             f"{workspace.config_path} has no source {unknown[0]!r}. It lists {', '.join(listed)}."
         )
+    for source in listed.values():
+        check_not_demo(workspace, locate(workspace.root, source.path))
     with workspace.writing():
         for name, stored in sources.read_sources(workspace).items():
             if name not in listed and stored.signature != _REMOVED:
@@ -61,20 +69,9 @@ def _update(workspace: Workspace, name: str) -> bool:
     stored = sources.read_sources(workspace).get(name)
     if stored and stored.signature == signature:
         return False
-    with _collecting_seldom():
+    with collecting_seldom():
         _read(workspace, name, listing, signature)
     return True
-
-
-@contextmanager
-def _collecting_seldom() -> Iterator[None]:
-    """Labels are a million small objects with no cycles. Searching them takes a third of the time."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(200_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
 
 
 def _signature(workspace: Workspace, source: Source, listing: Listing) -> str:

@@ -2,7 +2,9 @@ import json
 
 import cv2
 
-from rsar_builder.simulation import CLASSES
+from rsar_builder import pipeline
+from rsar_builder.errors import WorkspaceError
+from rsar_builder.simulation import CLASSES, write_source
 from tests.simulated import ingest_scenes
 
 
@@ -38,3 +40,21 @@ def test_the_demo_never_replaces_a_folder_that_it_did_not_make(tmp_path, rsar):
     (tmp_path / "simulated/mine.txt").write_text("mine")
     rsar("demo", "-w", tmp_path, status=1)
     assert (tmp_path / "simulated/mine.txt").read_text() == "mine"
+
+
+def test_real_data_never_joins_the_demos_workspace(workspace, tmp_path, rsar, monkeypatch):
+    def stop(*_, **__):
+        raise WorkspaceError("stopped before the pipeline")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(pipeline, "run", stop)
+        rsar("demo", "-w", workspace.root, "--scenes", 2, status=1)
+    mine = write_source(tmp_path / "mine", tmp_path / "truth", 2)
+    settings = workspace.config_path.read_text()
+    for command in ("run", "ingest"):
+        assert "-w DIR" in rsar(command, mine.labels, "-w", workspace.root, status=1).stderr
+    assert workspace.config_path.read_text() == settings
+    rsar("ingest", "-w", workspace.root)
+
+    workspace.config_path.write_text(f'{settings}\n[sources.mine]\npath = "../mine"\n')
+    assert "-w DIR" in rsar("run", "-w", workspace.root, status=1).stderr
