@@ -11,6 +11,7 @@ from rsar_builder.duplicates.fingerprints import OUTLINE_SIDE, Fingerprints
 from rsar_builder.duplicates.matches import NARROWEST_MATCH, Box, Clue, Match
 from rsar_builder.geometry.boxes import Flags, Floats, Integers
 from rsar_builder.images.info import ImageFile
+from rsar_builder.images.parallel import map_ahead
 from rsar_builder.images.scene import Pixels
 
 # Of an outline's 1,024 bits. Unrelated images differ in 512 ± 20, and a copy at a third of the size in 300.
@@ -43,15 +44,21 @@ def find_candidates(
 
 def _by_outline(fingerprints: Fingerprints, sizes: Integers, new: Flags) -> Iterator[Match]:
     asking = np.flatnonzero(new)
-    codes, found = _outline_codes(fingerprints.outlines, 0), [np.empty((0, 4), np.int64)]
-    for orientation in range(8):
-        queries = _outline_codes(fingerprints.outlines[asking], orientation)
+    codes, outlines = _outline_codes(fingerprints.outlines, 0), fingerprints.outlines[asking]
+
+    def search(orientations: Integers) -> Integers:
+        queries = np.concatenate([_outline_codes(outlines, each) for each in orientations.tolist()])
+        images, turns = np.tile(asking, len(orientations)), np.repeat(orientations, len(asking))
+        found = [np.empty((0, 4), np.int64)]
         for rows, others, bits in near_codes(queries, codes, _OUTLINE_BITS, patience=2):
-            batch = np.column_stack([asking[rows], bits, others, np.full(len(rows), orientation)])
-            found.append(batch[asking[rows] != others])
-        found = [_nearest_few(np.concatenate(found))]
+            found.append(np.column_stack([images[rows], bits, others, turns[rows]])[images[rows] != others])
+        return _nearest_few(np.concatenate(found))
+
+    # Each search sorts all the codes, so a few new images ask in every orientation at once.
+    groups = np.arange(8).reshape(1 if 8 * len(asking) <= len(codes) else 8, -1)
+    nearest = _nearest_few(np.concatenate(list(map_ahead(search, groups, batch=1))))
     matches = set()
-    for image, _, other, orientation in found[0].tolist():
+    for image, _, other, orientation in nearest.tolist():
         match = Match(other, image, "outline", orientation, _whole(sizes[other]), _whole(sizes[image]))
         matches.add(match if other < image else match.reversed())
     yield from sorted(matches, key=lambda match: (match.first, match.second, match.orientation))

@@ -74,3 +74,12 @@ def test_a_copy_comes_back_when_the_kept_image_leaves_or_changes(bench):
     assert bench.run() == {"copy:b": "dropped"}
     bench.add("a", bench.sea(1, [SHIP]), [SHIP], "test")
     assert bench.run() == {}
+
+
+def test_a_turned_copy_is_found_when_it_is_one_of_few_new_images(bench):
+    for seed in range(9):
+        bench.add(f"a{seed}", bench.sea(seed, [SHIP]), [SHIP], "test")
+    assert bench.run() == {}
+    bench.add("late.jpg", np.rot90(bench.sea(4, [SHIP])), [], "train")
+    assert bench.run() == {"copy:late": "dropped"}
+    assert "a4 (test): turned by a quarter" in bench.result.findings[0].reason
