@@ -7,41 +7,35 @@ import tempfile
 from pathlib import Path
 
 import click
-import cv2
 import numpy as np
 
 from benchmarks.measure import Cost, measure, print_markdown
-from rsar_builder.geometry.boxes import corners, envelope
-from rsar_builder.simulation import CLASSES, simulate_scene
+from benchmarks.scale_set import SIDE, generate
+from rsar_builder.simulation import CLASSES
 
 RSAR = (sys.executable, "-m", "rsar_builder")
-SIDE = 512
-SCENES = 100  # simulated once each, and repeated under other names
-BOXES = 245_653 / 116_598  # to an image, as in SARDet-100K
 
 
 def write_coco(folder: Path, count: int) -> int:
     """Writes JPEGs of 512 px with each box's corners as its polygon. Gives the number of boxes."""
-    scenes = [simulate_scene(seed, size=SIDE) for seed in range(min(SCENES, count))]
-    jpegs = [
-        cv2.imencode(".jpg", scene.pixels, [cv2.IMWRITE_JPEG_QUALITY, 75])[1].tobytes() for scene in scenes
-    ]
+    drawn = folder.with_name("drawn")
+    generate(drawn, count, 0)  # all distinct, since a release drops copies
     (folder / "images" / "train").mkdir(parents=True)
     (folder / "annotations").mkdir()
     images, annotations = [], []
-    for key in range(1, count + 1):
-        scene = scenes[key % len(scenes)]
-        (folder / "images" / "train" / f"{key:07}.jpg").write_bytes(jpegs[key % len(scenes)])
-        images.append({"id": key, "file_name": f"{key:07}.jpg", "width": SIDE, "height": SIDE})
-        boxes = scene.boxes[: round(key * BOXES) - len(annotations)]
-        for name, outline, around in zip(scene.classes, corners(boxes), envelope(boxes), strict=False):
+    for key, path in enumerate(sorted(drawn.glob("set/*/*/*.jpg")), 1):
+        path.rename(folder / "images" / "train" / path.name)
+        images.append({"id": key, "file_name": path.name, "width": SIDE, "height": SIDE})
+        for line in (drawn / "truth" / f"{path.stem}.txt").read_text().splitlines():
+            *points, name, _ = line.split()
+            outline = np.array(points, float).reshape(4, 2)
             annotations.append(
                 {
                     "id": len(annotations) + 1,
                     "image_id": key,
                     "category_id": list(CLASSES).index(name) + 1,
-                    "bbox": np.append(around[:2], around[2:] - around[:2]).round(2).tolist(),
-                    "segmentation": [outline.ravel().round(2).tolist()],
+                    "bbox": np.append(outline.min(0), np.ptp(outline, 0)).round(2).tolist(),
+                    "segmentation": [outline.ravel().tolist()],
                     "area": 1,
                     "iscrowd": 0,
                 }
@@ -80,16 +74,17 @@ def main(datumaro: str, images: int) -> None:
 
         peer = run(datumaro, Path(__file__).with_name("datumaro_convert.py"), source, theirs)
         ingest = run(*RSAR, "ingest", source, "-w", workspace)
+        clean = run(*RSAR, "clean", "-w", workspace)
         release = run(*RSAR, "release", "-w", workspace)
         for output in (theirs, workspace / "releases" / "0.1.0"):
             if count_output(output) != (images, boxes):
                 sys.exit(f"{output} has {count_output(output)} images and boxes, not {images, boxes}")
         rows = {
             "Datumaro": peer,
-            "`rsar ingest` and `rsar release`": Cost(
-                ingest.seconds + release.seconds,
-                ingest.cpu_seconds + release.cpu_seconds,
-                max(ingest.peak_megabytes, release.peak_megabytes),
+            "`rsar ingest`, `clean` and `release`": Cost(
+                ingest.seconds + clean.seconds + release.seconds,
+                ingest.cpu_seconds + clean.cpu_seconds + release.cpu_seconds,
+                max(ingest.peak_megabytes, clean.peak_megabytes, release.peak_megabytes),
                 "",
             ),
             "`rsar release` alone": release,

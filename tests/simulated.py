@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from rsar_builder.clean import clean
 from rsar_builder.geometry.boxes import from_corners
 from rsar_builder.ingest import add_source, ingest
 from rsar_builder.simulation import write_source
@@ -10,11 +11,12 @@ from rsar_builder.workspace.proposals import add_model, add_proposals
 
 
 def ingest_scenes(workspace, name="scenes", images=12, **settings):
-    """Writes a source beside the workspace, with its truth in the folder `truth`, and ingests it."""
+    """Writes a source beside the workspace, with its truth in the folder `truth`, ingests and cleans it."""
     beside = workspace.root.parent
     source = write_source(beside / name, beside / "truth", images, **settings)
     add_source(workspace, source.labels, source.images, name)
     ingest(workspace)
+    clean(workspace)
     return source
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from rsar_builder.memory import collecting_seldom
 from rsar_builder.workspace import Workspace
 from rsar_builder.workspace.cleaning import count_changes, is_cleaned, store_cleaning
 from rsar_builder.workspace.findings import Finding, read_findings
@@ -28,7 +29,7 @@ class Cleaned:
 
 def clean(workspace: Workspace, *, all_pictures: bool = False) -> Cleaned:
     """Finds what is wrong with the ingested images and boxes, and acts on it as `[clean]` says."""
-    with workspace.writing():
+    with workspace.writing(), collecting_seldom():
         changed = not is_cleaned(workspace)
         findings = read_findings(workspace)
         pictured = findings if all_pictures else findings[:PICTURES]

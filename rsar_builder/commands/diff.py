@@ -25,12 +25,10 @@ def diff(old: Path, new: Path, summary: bool, root: Path, as_json: bool) -> None
     OLD and NEW are releases' folders, versions in the workspace, or sets in DOTA's layout.
     """
     from rsar_builder.release import diff as compare
+    from rsar_builder.workspace.versions import find_release
 
-    def find(path: Path) -> Path:
-        in_workspace = root / "releases" / path
-        return in_workspace if not path.exists() and in_workspace.exists() else path
-
-    print_result(compare(find(old), find(new)), lambda changes: show(changes, summary), as_json)
+    changes = compare(find_release(old, root), find_release(new, root))
+    print_result(changes, lambda changes: show(changes, summary), as_json)
 
 
 def show(changes: "Changes", summary: bool) -> None:

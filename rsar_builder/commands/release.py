@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from rsar_builder.commands import clean
 from rsar_builder.commands.options import json_option, workspace_option
 from rsar_builder.commands.output import print_result, print_table
 from rsar_builder.config.release import FORMATS
@@ -36,18 +37,21 @@ def release(
     root: Path,
     as_json: bool,
 ) -> None:
-    """Write the dataset to releases/VERSION.
+    """Write the dataset to releases/VERSION, cleaning it first if that is due.
 
     With no VERSION the next one is chosen from what changed, and no change makes no release.
     """
-    from rsar_builder.release import release as make_release
+    from rsar_builder.releasing import clean_and_release
     from rsar_builder.workspace import Workspace
 
     names = ",".join(formats).lower().replace(",", " ").split()
     with Workspace(root) as workspace:
         chosen = [_OTHER_NAMES.get(name, name) for name in names]
-        result = make_release(workspace, version, chosen, reviewed_only, archive)
-    print_result(result, show, as_json)
+        result = clean_and_release(workspace, version, chosen, reviewed_only, archive)
+    if result.clean and not as_json:
+        clean.show(result.clean)
+        click.echo()
+    print_result(result.release, show, as_json)
 
 
 def show(result: "Released") -> None:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     "-o",
     "--output",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="[default: report.html in the workspace, or beside RELEASE]",
+    help="Where to write the page.  [default: report.html in the workspace, or beside RELEASE]",
 )
 @workspace_option
 @json_option
@@ -28,10 +28,9 @@ def report(release: Path | None, output: Path | None, root: Path, as_json: bool)
     RELEASE is a release's folder, or a version of the workspace's.
     """
     from rsar_builder.report import report as write_report
+    from rsar_builder.workspace.versions import find_release
 
-    subject = root
-    if release:
-        subject = release if release.is_dir() else root / "releases" / release
+    subject = find_release(release, root) if release else root
     print_result(write_report(subject, output), show, as_json)
 
 

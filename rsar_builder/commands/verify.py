@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from rsar_builder.commands.options import existing_path, json_option
+from rsar_builder.commands.options import json_option, workspace_option
 from rsar_builder.commands.output import print_result
 
 if TYPE_CHECKING:
@@ -15,17 +15,20 @@ _SHOWN = 50
 
 
 @click.command()
-@click.argument("release", type=existing_path)
+@click.argument("release", type=click.Path(path_type=Path))
 @click.option("--quick", is_flag=True, help="Decode no image, and so compare no pixels between splits.")
+@workspace_option
 @json_option
-def verify(release: Path, quick: bool, as_json: bool) -> None:
+def verify(release: Path, quick: bool, root: Path, as_json: bool) -> None:
     """Check a release's checksums, geometry, counts and splits.
 
-    RELEASE may also be any set in DOTA's layout, such as a downloaded RSAR. A fault gives exit status 1.
+    RELEASE is a release's folder, a version in the workspace, or any set in DOTA's layout, such as a
+    downloaded RSAR. A fault gives exit status 1.
     """
     from rsar_builder.release.verification import verify as check
+    from rsar_builder.workspace.versions import find_release
 
-    result = check(release, quick)
+    result = check(find_release(release, root), quick)
     print_result(result, show, as_json)
     if not result.ok:
         raise SystemExit(1)

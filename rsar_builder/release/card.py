@@ -5,7 +5,8 @@ from collections import Counter
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from rsar_builder.formats.contents import Files
+from rsar_builder.formats.contents import Contents, Files
+from rsar_builder.formats.dota.write import dota_word
 from rsar_builder.formats.manifest import Manifest
 from rsar_builder.release.changes import Changes
 
@@ -13,7 +14,17 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|#&~$]|(?<![^\W_])_|_(?![^\W_])")
 _LISTED = 50  # images that the notes name for each kind of change
 
 
-def card_files(manifest: Manifest, previous: Manifest | None, changes: Changes | None) -> Files:
+class _Code:
+    """A Python literal for a code block. It is one line, so it cannot end the block."""
+
+    def __init__(self, value: object) -> None:
+        # mmengine fills in {{ … }} in a config's text, and some Markdown readers take <tags> even here.
+        self.text = re.sub("[{<]", lambda found: f"\\x{ord(found[0]):x}", repr(value))
+
+
+def card_files(
+    contents: Contents, manifest: Manifest, previous: Manifest | None, changes: Changes | None
+) -> Files:
     templates = Environment(
         loader=PackageLoader(__package__),
         finalize=_as_text,
@@ -27,7 +38,11 @@ def card_files(manifest: Manifest, previous: Manifest | None, changes: Changes |
     for each in manifest.exclusions:
         boxes_out[each.reason] += each.boxes
     card = templates.get_template("card.md").render(
-        release=manifest, images_out=images_out, boxes_out=boxes_out
+        release=manifest,
+        images_out=images_out,
+        boxes_out=boxes_out,
+        suffixes=sorted({image.suffix for image in contents.images}),
+        dota_classes=_Code(tuple(map(dota_word, manifest.classes))),
     )
     yield "README.md", card.encode()
     notes = templates.get_template("notes.md").render(
@@ -42,6 +57,8 @@ def card_files(manifest: Manifest, previous: Manifest | None, changes: Changes |
 
 def _as_text(value: object) -> str:
     """Every value in a template passes through here, so users' text is never read as Markdown or HTML."""
+    if isinstance(value, _Code):
+        return value.text
     if isinstance(value, float):
         return f"{value:.3f}"
     if isinstance(value, int):

@@ -37,7 +37,7 @@ def select(workspace: Workspace, reviewed_only: bool) -> Selection:
     """An image is released with all of its objects or not at all, so that none turns into background."""
     images = read_images(workspace, with_dropped=True)
     labels = read_labels(workspace, with_excluded=True)
-    _check_ingested(workspace, images, labels)
+    _check_ingested(workspace, labels)
     standing = ~labels.excluded.astype(bool)
     left_out = {key: image.dropped for key, image in images.items() if image.dropped}
     if reviewed_only:
@@ -100,14 +100,10 @@ def select(workspace: Workspace, reviewed_only: bool) -> Selection:
     return Selection(kept, released, exclusions, sources)
 
 
-def _check_ingested(workspace: Workspace, images: dict[int, Image], labels: Labels) -> None:
+def _check_ingested(workspace: Workspace, labels: Labels) -> None:
     """A manifest quotes rsar.toml, so the workspace must not lag behind it."""
-    listed = workspace.config.sources
-    behind = dict.fromkeys(unfinished_sources(workspace), "is only partly ingested")
-    behind |= dict.fromkeys(
-        {image.source for image in images.values()} - {*listed}, "is no longer in rsar.toml"
-    )
-    for name, source in listed.items():
+    behind = unfinished_sources(workspace)
+    for name, source in workspace.config.sources.items():
         if mapped_away := source.class_map.keys() - source.class_map.values():
             untouched = (
                 (labels.source == name)

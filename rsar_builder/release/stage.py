@@ -11,6 +11,7 @@ from rsar_builder.errors import ConfigError, ReleaseError
 from rsar_builder.formats.contents import Contents, Files
 from rsar_builder.formats.dota.write import dota_files
 from rsar_builder.formats.manifest import MANIFEST, Manifest, SplitRecord, encode_manifest, read_manifest
+from rsar_builder.memory import collecting_seldom
 from rsar_builder.progress import log
 from rsar_builder.release.archive import write_archive
 from rsar_builder.release.changes import compare
@@ -49,8 +50,13 @@ def release(
     """Writes `releases/VERSION`. With no version, picks the next, or writes nothing if nothing changed."""
     settings = _settings(workspace.config.release, formats, reviewed_only)
     wanted = parse_version(version) if version is not None else None
-    with workspace.writing():
+    with workspace.writing(), collecting_seldom():
         selection = select(workspace, settings.reviewed_only)
+        if not is_cleaned(workspace):
+            raise ReleaseError(
+                f"{workspace.root} has data that is not checked for copies and leaks between splits. "
+                "Call `clean(workspace)` first, or run `rsar release`, which does."
+            )
         manifest = describe(workspace, settings, selection)
         versions = released_versions(workspace.releases)
         earlier = [each for each in versions if wanted is None or parse_version(each) <= wanted]
@@ -104,8 +110,6 @@ def _write(
     from rsar_builder.formats.parquet import parquet_files, read_contents
     from rsar_builder.release.card import card_files
 
-    if not is_cleaned(workspace):
-        log("Not everything has been checked for copies and leaks. `rsar clean` or `rsar run` does that.")
     contents, transfers = lay_out(selection, settings)
     with drafting(workspace.releases) as draft:
 
@@ -130,7 +134,7 @@ def _write(
         write(parquet_files(contents))
         write(_label_files(contents, manifest))
         write(croissant_files(contents, manifest, draft.checksums))
-        write(card_files(manifest, previous, changes))
+        write(card_files(contents, manifest, previous, changes))
         manifest = manifest.model_copy(update={"files": dict(sorted(draft.checksums.items()))})
         draft.write(MANIFEST, encode_manifest(manifest))
         pin_splits(workspace)

@@ -17,6 +17,13 @@ _REVOCABLE = (
     "(objects.decision_id IS carried.decision_id"
     " AND (carried.decision_id IS NULL OR (SELECT present FROM images WHERE images.id = copy_id)))"
 )
+# The images on which a person's decision can change what cleaning does.
+_CONTESTED = (
+    "SELECT image_id FROM findings WHERE kind NOT IN ('overlap', 'same_ground')"
+    " UNION SELECT other_id FROM findings WHERE kind = 'copy'"
+    " UNION SELECT image_id FROM searched WHERE plain"
+    f" UNION SELECT image_id FROM {_CARRIED}"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,18 +79,20 @@ def read_history(workspace: Workspace) -> History:
 
 
 def is_cleaned(workspace: Workspace) -> bool:
-    """Whether nothing has changed since the last cleaning."""
+    """Whether nothing that matters to cleaning has changed since the last one."""
     return workspace.stamp(_STAMP) == _digest_inputs(workspace)
 
 
 def _digest_inputs(workspace: Workspace) -> str:
-    """Changes with anything that cleaning depends on. Models' proposals are not among those."""
+    """Changes with anything that cleaning depends on. Proposals and most decisions are not among those."""
     digest = hashlib.sha256(workspace.config.clean.model_dump_json().encode())
     for query in (
         "SELECT group_concat(id || sha256 || split || split_given || (id IN (SELECT image_id FROM searched)))"
         " FROM images WHERE present GROUP BY id / 4096",
-        "SELECT group_concat(json_array(id, revision, class, difficult, origin, decision_id))"
-        " FROM objects WHERE present GROUP BY id / 4096",
+        "SELECT group_concat(json_array(id, revision, class, difficult, origin))"
+        " FROM objects WHERE present AND added_by != 'review' GROUP BY id / 4096",
+        "SELECT json_array(id, decision_id) FROM objects"
+        f" WHERE present AND image_id IN ({_CONTESTED}) ORDER BY id",
     ):
         for (text,) in workspace.database.execute(query):
             digest.update(text.encode())

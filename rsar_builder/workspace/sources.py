@@ -71,9 +71,17 @@ def read_sources(workspace: Workspace) -> dict[str, StoredSource]:
     return {name: StoredSource(kind, signature, json.loads(notes)) for name, kind, signature, notes in rows}
 
 
-def unfinished_sources(workspace: Workspace) -> list[str]:
-    """The sources whose ingest was stopped half way, so that not all of them is accounted for."""
-    return [name for name, source in read_sources(workspace).items() if source.signature is None]
+def unfinished_sources(workspace: Workspace) -> dict[str, str]:
+    """The sources in which the workspace lags behind `rsar.toml`, each with a few words on how."""
+    listed = workspace.config.sources.keys()
+    query = "SELECT name FROM sources WHERE EXISTS (SELECT * FROM images WHERE source = name AND present)"
+    held = {name for (name,) in workspace.database.execute(query)}
+    stopped = (name for name, source in read_sources(workspace).items() if source.signature is None)
+    return (
+        dict.fromkeys(listed - held, "is not ingested yet")
+        | dict.fromkeys(stopped, "is only partly ingested")
+        | dict.fromkeys(held - listed, "is no longer in rsar.toml")
+    )
 
 
 def begin_source(workspace: Workspace, name: str, format_name: str, root: str) -> None:

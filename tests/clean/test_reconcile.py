@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from rsar_builder.clean import overrule
+from rsar_builder.workspace.cleaning import is_cleaned
+from rsar_builder.workspace.inventory import read_images, read_labels
 
 SHIP, OTHER = (40, 30, 80, 42), (150, 100, 170, 160)
 
@@ -122,3 +124,16 @@ def test_a_copys_rotated_box_replaces_a_horizontal_one(bench, rsar, tmp_path):
     labels = bench.labels("kept")
     assert labels.origin.tolist() == ["source"]
     np.testing.assert_allclose(labels.boxes[0, [0, 1, 4]], (60.5, 37, -math.atan(0.1)), atol=1e-6)
+
+
+@pytest.mark.parametrize(("stem", "matters"), [("copy", True), ("kept", True), ("unrelated", False)])
+def test_a_decision_outdates_cleaning_only_where_there_is_a_copy(bench, turned, stem, matters):
+    keep(bench, [SHIP])
+    turned([SHIP])
+    bench.add("unrelated", bench.sea(1, [SHIP]), [SHIP], "train")
+    bench.run()
+    labels = read_labels(bench.workspace, with_excluded=True)
+    images = read_images(bench.workspace, with_dropped=True)
+    (key,) = labels.id[[images[each].stem == stem for each in labels.image_id]]
+    bench.decide(key, "deleted")
+    assert is_cleaned(bench.workspace) != matters

@@ -6,7 +6,7 @@ import pytest
 
 from rsar_builder.errors import ConfigError
 from rsar_builder.ingest import add_source, ingest, ingest_path, storing
-from rsar_builder.release import release
+from rsar_builder.releasing import clean_and_release
 from rsar_builder.workspace import Workspace
 from rsar_builder.workspace.inventory import read_images, read_labels
 from rsar_builder.workspace.sources import unfinished_sources
@@ -131,7 +131,7 @@ def test_a_stopped_ingest_resumes_to_the_same_rows(tmp_path, workspace, source, 
         patch.setattr(storing, "store_fingerprints", stop_in_third_batch)
         with pytest.raises(KeyboardInterrupt):
             ingest_path(workspace, source.path)
-    assert (len(read_images(workspace)), unfinished_sources(workspace)) == (4, ["ships"])
+    assert (len(read_images(workspace)), list(unfinished_sources(workspace))) == (4, ["ships"])
     ingest(workspace)
     assert [line for line in workspace.database.iterdump() if "stamps" not in line] == expected
 
@@ -169,7 +169,7 @@ def test_our_own_release_keeps_each_boxs_origin(tmp_path, workspace, source, kin
             "UPDATE objects SET cx = 125, cy = 40, w = 50, h = 11, theta = 0.7,"
             " origin = 'adjusted' WHERE id = 2"
         )
-    released = release(workspace, formats=[kind]).path
+    released = clean_and_release(workspace, formats=[kind]).release.path
     with Workspace.create(tmp_path / "second") as second:
         ingest_path(second, released / part)
         labels = read_labels(second)

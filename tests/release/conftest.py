@@ -9,6 +9,7 @@ import pytest
 import rasterio
 import tomlkit
 
+from rsar_builder.clean import clean
 from rsar_builder.geometry.boxes import envelope, normalise
 from rsar_builder.ingest import add_source, ingest
 from rsar_builder.workspace import Workspace
@@ -32,7 +33,7 @@ class Project:
     """Each stem's classes and boxes."""
 
     def add(self, name, scenes, label=True):
-        """Ingests a COCO source of the boxes' envelopes. A 16-bit GeoTIFF is drawn for each `.tif`."""
+        """Ingests and cleans a COCO source of the boxes' envelopes. Each `.tif` is a 16-bit GeoTIFF."""
         folder = self.workspace.root.parent / name
         for split in {scene[0] for scene in scenes.values()}:
             (folder / split).mkdir(parents=True, exist_ok=True)
@@ -59,6 +60,7 @@ class Project:
             (folder / f"{split}.json").write_text(json.dumps(document))
         add_source(self.workspace, folder, name=name)
         ingest(self.workspace)
+        clean(self.workspace)
         if label:
             self.label()
         return folder
@@ -100,6 +102,7 @@ class Project:
 
 def draw(path, size):
     speckle = np.random.default_rng(list(path.name.encode())).gamma(2, 30, size[::-1])
+    speckle[: size[1] // 4, : size[0] // 4] *= 3  # else cleaning drops it as labelled noise
     if path.suffix != ".tif":
         path.write_bytes(cv2.imencode(path.suffix, speckle.clip(0, 255).astype(np.uint8))[1].tobytes())
         return

@@ -1,6 +1,7 @@
 import json
 import shutil
 
+from rsar_builder.clean import clean
 from rsar_builder.release import diff, release
 
 
@@ -11,6 +12,7 @@ def test_diff_lists_what_was_added_removed_moved_and_reclassified(project, rsar)
     project.decide("harbour", 1, "adjusted", class_name="ship", ambiguous=True)
     project.decide("edge", 0, "deleted")
     project.workspace.database.execute("UPDATE images SET split = 'val' WHERE stem = 'strait'")
+    clean(project.workspace)
     project.workspace.database.execute("UPDATE images SET dropped = 'blank' WHERE stem = 'sea'")
     release(project.workspace)
     shown = rsar("diff", "0.1.0", "1.0.0", "-w", project.workspace.root).stdout

@@ -12,6 +12,7 @@ import pytest
 import torch
 from pycocotools.coco import COCO
 
+from rsar_builder.clean import clean
 from rsar_builder.config.release import FORMATS
 from rsar_builder.errors import ReleaseError
 from rsar_builder.geometry.boxes import corners, envelope
@@ -112,6 +113,7 @@ def test_our_own_ingest_gets_every_box_with_its_origin(project, tmp_path):
     with Workspace.create(tmp_path / "again") as again:
         add_source(again, folder)
         ingest(again)
+        clean(again)
         labels = read_labels(again)
         mine = {image.stem: labels[labels.image_id == key] for key, image in read_images(again).items()}
         assert_same({stem: (each.classes, corners(each.boxes)) for stem, each in mine.items()}, project.truth)

@@ -10,6 +10,7 @@ import zipfile
 import numpy as np
 import pytest
 
+from rsar_builder.clean import clean
 from rsar_builder.config.release import FORMATS
 from rsar_builder.errors import ConfigError, ReleaseError
 from rsar_builder.formats.manifest import Tally, read_manifest
@@ -83,6 +84,7 @@ def test_everything_is_released_or_excluded_with_its_reason(project):
     source = project.workspace.root.parent / "coast"
     (source / "train" / "edge.png").write_bytes(b"not an image")
     ingest(project.workspace)
+    clean(project.workspace)
     project.decide("harbour", 1, "deleted")
     project.workspace.database.execute("UPDATE images SET dropped = 'a copy' WHERE stem = 'strait'")
     folder = release(project.workspace).path
@@ -130,13 +132,19 @@ def test_settings_that_ingest_has_not_applied_stop_the_release(project):
     with pytest.raises(ReleaseError, match="more has a class_map that is not applied"):
         release(project.workspace)
     ingest(project.workspace)
+    clean(project.workspace)
     assert "boat" in read_manifest(release(project.workspace).path).classes
     project.workspace.config_path.write_text(listed[: listed.index("[sources.more]")])
     project.workspace.reload_config()
     with pytest.raises(ReleaseError, match="more is no longer in"):
         release(project.workspace)
     ingest(project.workspace)
+    clean(project.workspace)
     assert [each.name for each in read_manifest(release(project.workspace).path).sources] == ["coast"]
+    project.workspace.config_path.write_text(listed)
+    project.workspace.reload_config()
+    with pytest.raises(ReleaseError, match="more is not ingested yet"):
+        release(project.workspace)
 
 
 def test_nothing_to_release_is_an_error(empty):
@@ -189,6 +197,7 @@ def test_the_next_version_and_its_notes_follow_from_what_changed(project, change
     project.configure("release", formats=["dota", "yolo"])
     release(project.workspace)
     change(project)
+    clean(project.workspace)
     made = release(project.workspace)
     assert made.version == version
     assert note in (made.path / "NOTES.md").read_text("utf-8")
@@ -224,6 +233,7 @@ def test_another_workspace_in_another_folder_gives_the_same_bytes(project, tmp_p
         other.workspace.reload_config()
         for name in ("coast", "sar"):
             ingest(other.workspace, [name])
+            clean(other.workspace)
             other.label()
         release(other.workspace, archive=True)
     release(project.workspace, archive=True)

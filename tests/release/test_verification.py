@@ -104,7 +104,7 @@ def test_a_label_file_that_disagrees_with_the_table_fails_even_with_right_checks
     assert faults(folder) == [(name, "does not hold the boxes that objects.parquet lists")]
 
 
-def test_a_leak_fails_unless_cleaning_declared_it(project, tmp_path):
+def test_a_leak_fails_unless_cleaning_declared_it(project, tmp_path, monkeypatch):
     for name in ("train/edge.png", "test/strait.bmp"):
         cv2.imwrite(tmp_path / "coast" / name, simulate_scene(1, size=(128, 128)).pixels)
     for split in ("train", "test"):
@@ -115,7 +115,9 @@ def test_a_leak_fails_unless_cleaning_declared_it(project, tmp_path):
         (tmp_path / "coast" / f"{split}.json").write_text(json.dumps(document))
     ingest(project.workspace)
     project.label()
-    ((first, message),) = faults(release(project.workspace).path)
+    with monkeypatch.context() as patch:
+        patch.setattr("rsar_builder.release.stage.is_cleaned", lambda _: True)
+        ((first, message),) = faults(release(project.workspace).path)
     assert {first, message.removeprefix("is a copy of ")} == {
         "train/images/edge.png",
         "test/images/strait.bmp",
