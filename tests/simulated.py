@@ -10,13 +10,14 @@ from rsar_builder.workspace.inventory import read_images, read_labels
 from rsar_builder.workspace.proposals import add_model, add_proposals
 
 
-def ingest_scenes(workspace, name="scenes", images=12, **settings):
+def ingest_scenes(workspace, name="scenes", images=12, cleaned=True, **settings):
     """Writes a source beside the workspace, with its truth in the folder `truth`, ingests and cleans it."""
     beside = workspace.root.parent
     source = write_source(beside / name, beside / "truth", images, **settings)
     add_source(workspace, source.labels, source.images, name)
     ingest(workspace)
-    clean(workspace)
+    if cleaned:
+        clean(workspace)
     return source
 
 

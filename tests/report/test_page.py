@@ -10,10 +10,11 @@ from playwright.sync_api import sync_playwright
 from rsar_builder.clean import clean
 from rsar_builder.ingest import ingest
 from rsar_builder.release import release
-from rsar_builder.report import report
+from rsar_builder.report import facts, report
 from rsar_builder.workspace import Workspace
 from rsar_builder.workspace.audit import store_draw
 from rsar_builder.workspace.inventory import read_labels
+from rsar_builder.workspace.review_progress import Progress
 from tests.simulated import ingest_scenes, label_near_truth
 
 ODD_TEXT = '<b id="odd">A & B</b> "#1" 50% {{ 7 * 7 }} 船</title></svg>'
@@ -89,6 +90,7 @@ def built(tmp_path_factory):
                     (key, *box),
                 )
                 database.execute("UPDATE objects SET decision_id = last_insert_rowid() WHERE id = ?", (key,))
+        clean(workspace)
         return workspace.root, release(workspace).path, source.boxes, len(first)
 
 
@@ -112,6 +114,13 @@ def test_review_and_the_audit_are_shown(written, built, show):
     assert rows_of(page, "#audit")["mean IoU"][0] == "0.800"
     assert rows_of(page, "#sources")["scenes"][-2:] == ["12", str(built[2] - 12)]
     assert list(rows_of(page, "#cleaning").values()) == [["1"]]
+
+
+@pytest.mark.parametrize(("seconds", "words"), [(24.0, "24 seconds"), (600.0, "10 minutes")])
+def test_review_progress_is_told(built, show, tmp_path, monkeypatch, seconds, words):
+    monkeypatch.setattr(facts, "read_progress", lambda _: Progress(3, 0, 0, 6, 22, 1, seconds))
+    page = show(report(built[0], tmp_path / "report.html").path)
+    assert f"6 tasks on 22 objects in {words}. Tasks waiting: 3." in page.locator("#progress").inner_text()
 
 
 def test_users_text_stays_text_and_no_path_is_given_away(written, built, show):
@@ -166,7 +175,7 @@ def test_the_page_stays_small_for_250_000_boxes_in_500_classes(workspace, show):
 
 
 def test_a_workspace_that_is_only_ingested_and_whose_images_have_gone_still_reports(workspace, rsar, show):
-    source = ingest_scenes(workspace, images=3)
+    source = ingest_scenes(workspace, images=3, cleaned=False)
     (source.images / "scene0_00000.png").unlink()
     assert "pictures are left out" in rsar("report", "-w", workspace.root).stdout
     text = show(workspace.root / "report.html").inner_text("body")
