@@ -39,8 +39,8 @@ def status(workspace: Workspace) -> Status:
 
 
 def _next_step(workspace: Workspace, counts: Counts, trained: bool, released: bool) -> tuple[str | None, str]:
-    if waiting := sorted({*workspace.config.sources} - {*counts.sources} | {*unfinished_sources(workspace)}):
-        return "rsar run", f"to take in {', '.join(waiting)}"
+    for name, state in unfinished_sources(workspace).items():
+        return "rsar run", f"the source {name} {state}"
     if not counts.splits:
         return "rsar run SOURCE", "there are no images yet"
     if unlabelled := sum(each.unlabelled for each in counts.splits.values()):

@@ -12,8 +12,8 @@ EngineName: TypeAlias = Literal["chip", "detector"]
 class Labelling(Section):
     engine: EngineName = "chip"
     seed: int = Field(0, ge=0, lt=2**32)
-    coder: Literal["ucr2", "ucr3", "acm", "psc", "hard"] = "ucr2"
-    """The angle coder: UCR in two or three dimensions, or one that it is compared with."""
+    coder: Literal["ucr2", "ucr3", "acm", "psc", "hard"] | None = None
+    """The angle coder: UCR in 2D or 3D, or one of its rivals. Unset: acm for chips, ucr2 for the detector."""
     m_invalid: float = Field(0.2, ge=0, lt=1)
     """UCR's invalid region: a prediction with Σm² below this learns from the unit-circle loss alone."""
     effort: float = Field(1.0, gt=0, le=100)

@@ -17,6 +17,7 @@ from rsar_builder.labelling.model_file import SavedModel, read_model
 from rsar_builder.labelling.models import adopt, model_at_hand, restore, take_up
 from rsar_builder.labelling.styles import current_styles
 from rsar_builder.labelling.team import join_team
+from rsar_builder.memory import collecting_seldom
 from rsar_builder.progress import track
 from rsar_builder.workspace import Workspace
 from rsar_builder.workspace.counts import count_unreviewed
@@ -91,6 +92,7 @@ def label(
         )
 
 
+@collecting_seldom()
 def _plan(
     workspace: Workspace, engine: str | None, file: Path | None, device: torch.device, processes: int
 ) -> _Job | None:

@@ -14,6 +14,7 @@ from rsar_builder.labelling.model_file import SavedModel
 from rsar_builder.labelling.models import engine_package, keep, model_at_hand, take_up
 from rsar_builder.labelling.styles import find_styles, name_styles, store_styles
 from rsar_builder.labelling.team import join_team
+from rsar_builder.memory import collecting_seldom
 from rsar_builder.workspace import Workspace
 from rsar_builder.workspace.inventory import Model, Style, read_styles
 
@@ -64,6 +65,7 @@ def train(
         return team.ask_leader(lambda: _result(workspace, changed=job is not None))
 
 
+@collecting_seldom()
 def _plan(workspace: Workspace, engine: str | None, device: torch.device, sparingly: bool) -> _Job | None:
     config = workspace.config
     inputs = read_inputs(workspace)

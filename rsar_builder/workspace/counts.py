@@ -57,7 +57,8 @@ def read_counts(workspace: Workspace) -> Counts:
     aside_images, aside_boxes = map(
         int, query("SELECT total(kind = 'image'), total(boxes) FROM set_aside").fetchone()
     )
-    sources = [name for (name,) in query("SELECT name FROM sources ORDER BY name")]
+    held = "SELECT name FROM sources WHERE EXISTS (SELECT * FROM images WHERE source = name AND present)"
+    sources = sorted(name for (name,) in query(held))
     return Counts(
         sources, splits, aside_images, aside_boxes, images.get(None, 0), objects[None, None], outdated
     )

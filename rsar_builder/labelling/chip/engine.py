@@ -87,13 +87,13 @@ class ChipEngine(nn.Module):
         return poses, log_spreads.exp() * poses.new_tensor(_SPREAD_SCALE)
 
     def look(self, chips: Tensor, measured: Measurement) -> tuple[Tensor, Tensor]:
-        """Half of the second pass's views follow the first pass, and the rest the fit of that half."""
+        """The second pass's first view follows the first pass, and the others the fit of that view."""
         poses, spread = self.second_pass(
-            chips, self.crops(chips, measured), measured.log_diagonal, _MIRRORS[:2]
+            chips, self.crops(chips, measured), measured.log_diagonal, _MIRRORS[:1]
         )
         closer = fit(poses, spread, measured).poses
-        again, spread_again = self.second_pass(chips, closer, measured.log_diagonal, _MIRRORS[2:])
-        poses, spread = (poses + again) / 2, (spread + spread_again) / 2
+        again, spread_again = self.second_pass(chips, closer, measured.log_diagonal, _MIRRORS[1:])
+        poses, spread = again.lerp(poses, 1 / len(_MIRRORS)), spread_again.lerp(spread, 1 / len(_MIRRORS))
         return long_side_first(poses), torch.where(
             poses[:, 3:4] > poses[:, 2:3], spread[:, [1, 0, 2]], spread
         )

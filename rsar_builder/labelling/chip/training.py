@@ -29,13 +29,13 @@ _MOST_CHIPS = 12_000  # held at once, at 16 kB each; training draws about this m
 _FULL_BOXES = 100  # with fewer, training is cut short in proportion, or it would only memorise them
 _CORRECTION_SHARE = 0.15  # of the draws go to people's boxes, however few they are
 _HEADING_BATCH, _ALONG_BATCH = 32, 48
-_RATE = 1e-3  # the peak; random weights under batch norm take three times as much
+_RATE, _SCRATCH_RATE = 1.6e-3, 3e-3  # peaks; random weights under batch norm take more
 
 
 @dataclass(frozen=True)
 class Recipe:
     seed: int = 0
-    coder: str = "ucr2"
+    coder: str = "acm"  # it measures best on chips: docs/coders.md
     m_invalid: float = 0.2
     effort: float = 1.0
     """Multiplies the steps."""
@@ -47,7 +47,8 @@ class Recipe:
 def train(samples: Samples, config: Config, device: torch.device, checkpoints: Path) -> ChipEngine:
     """Takes under a minute at any size, so it keeps no checkpoints."""
     settings = config.labelling
-    return learn(samples, Recipe(settings.seed, settings.coder, settings.m_invalid, settings.effort), device)
+    coder = settings.coder or Recipe.coder
+    return learn(samples, Recipe(settings.seed, coder, settings.m_invalid, settings.effort), device)
 
 
 def learn(samples: Samples, recipe: Recipe, device: torch.device) -> ChipEngine:
@@ -67,7 +68,7 @@ def learn(samples: Samples, recipe: Recipe, device: torch.device) -> ChipEngine:
         ) -> None:
             batches = _draw(chances, round(steps * effort), batch).to(device)
             with network.batch_normalised() if recipe.from_scratch else nullcontext():
-                optimise(network, loss, batches, _RATE * (3 if recipe.from_scratch else 1), title)
+                optimise(network, loss, batches, _SCRATCH_RATE if recipe.from_scratch else _RATE, title)
 
         heading, along = engine.heading, engine.along
         teach(
