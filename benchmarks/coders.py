@@ -83,7 +83,7 @@ def print_trials(title: str, rows: dict[str, list[Trial]]) -> None:
 
 
 def draw_circles(rows: dict[str, list[Trial]], path: Path) -> None:
-    figure = Figure(figsize=(2.4 * len(rows), 2.7), layout="constrained")
+    figure = Figure(figsize=(2.4 * len(rows), 3), layout="constrained")
     reach = 1.1 * max(1.0, *(np.percentile(np.abs(trials[0].points), 99.5) for trials in rows.values()))
     around = np.linspace(0, 2 * np.pi, 200)
     for axes, (name, trials) in zip(figure.subplots(1, len(rows), sharey=True), rows.items(), strict=True):
@@ -91,7 +91,7 @@ def draw_circles(rows: dict[str, list[Trial]], path: Path) -> None:
         axes.plot(np.cos(around), np.sin(around), color="black", linewidth=0.6)
         axes.set(title=name, xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal", xlabel="cos 2θ")
     figure.axes[0].set_ylabel("sin 2θ")
-    figure.savefig(path, dpi=100)
+    figure.savefig(path, dpi=100, bbox_inches="tight")
 
 
 @click.command(help=__doc__)

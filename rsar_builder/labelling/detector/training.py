@@ -35,7 +35,9 @@ warnings.filterwarnings("ignore", r"torch\.meshgrid: in an upcoming|index_reduce
 
 def train(samples: Samples, config: Config, device: torch.device, checkpoints: Path) -> DetectorEngine:
     """H2RBox-v2 on the samples' horizontal boxes. `checkpoints` is a folder for these inputs alone."""
-    return train_with(coder_for(config.labelling.coder, config), samples, config, device, checkpoints)
+    return train_with(
+        coder_for(config.labelling.coder or "ucr2", config), samples, config, device, checkpoints
+    )
 
 
 def coder_for(name: str, config: Config) -> AngleCoder:
