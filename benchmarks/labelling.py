@@ -167,7 +167,7 @@ def curve(runs, sam_seconds):
 @click.command(help=__doc__, context_settings={"show_default": True})
 @click.argument("data", type=existing_folder)
 @click.option("--seeds", default=3)
-@click.option("--every", default=3, help="The peers label every Nth image of SSDD's test list.")
+@click.option("--every", default=6, help="The peers label every Nth image of SSDD's test list.")
 @click.option("--detector", type=existing_path, help="The mmrotate environment's Python. Adds about an hour.")
 @click.option("--keep", type=Path, help="A new folder in which to leave the workspaces.")
 def main(data, seeds, every, detector, keep):

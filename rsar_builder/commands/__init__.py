@@ -3,6 +3,7 @@
 A module imports its stage inside the command, so that `rsar --help` loads no heavy library.
 """
 
+import os
 import sqlite3
 from importlib import import_module
 from typing import Any
@@ -55,3 +56,6 @@ class Commands(click.Group):
 @click.version_option(__version__, prog_name="rsar")
 def main() -> None:
     """Turn SAR datasets with horizontal boxes into a versioned dataset with rotated boxes."""
+    # Torch's threads spin while they wait for each other. That saves a fifth on an idle machine, and makes
+    # training many times slower once another program takes a core. It is read when torch is imported.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")

@@ -4,6 +4,7 @@ The starting model measures each object without using its box's shape. Along the
 gives the same box, so objects there fix the source's margins, and slanted ones then tell q.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,10 +24,15 @@ _Q = torch.cat([torch.ones(1), torch.logspace(0.15, 3, 30, base=2)])
 _TIGHT_Q, _TIGHT_Q_SPREAD = 1.7, 0.2  # what drawn boxes tend to have, and the scale of its log
 # Margins: how much longer and wider than the starting model's box a source's are, in log size.
 _MARGINS = torch.cartesian_prod(torch.arange(-0.15, 0.16, 0.025), torch.arange(-0.3, 0.71, 0.1))
-_MARGIN_MEAN, _MARGIN_SPREAD = (0.0, 0.15), (0.04, 0.2)
+_MARGIN_MEAN, _MARGIN_SPREAD = (0.0, 0.25), (0.04, 0.17)
 _MISS = 0.07  # the scale of the starting model's errors in log extents
 # Its errors on one source are alike, so evidence counts for no more than this many boxes.
 _INDEPENDENT_BOXES = 25
+# With a few boxes the style stays in doubt. A q in between then does well on either, where taking drawn
+# boxes for envelopes does worse than leaving them. So the prior log odds lean towards drawn boxes,
+# and a few boxes, which often come from one image, count for less.
+_TIGHT_ODDS, _FEW_BOXES = 1.2, 6
+_ENVELOPE_Q = 1.17  # a source with no class above this is taken to hold exact envelopes
 _SQUARE = 0.15  # median |log W/H| under which a class may be round
 
 
@@ -56,10 +62,12 @@ def search_styles(classes: list[Samples], engine: ChipEngine) -> list[Finding]:
         for each, posterior in zip(evidence, posteriors, strict=True)
         if not each.looks_round
     )
-    tight = [round(float((each.softmax(0) @ _Q[1:].log()).exp()), 2) for each in posteriors]
-    return [
-        Finding(q if odds > 0 else 1.0, each.looks_round) for each, q in zip(evidence, tight, strict=True)
-    ]
+    boxes = sum(map(len, classes))
+    chance = float(torch.tensor(odds * boxes / (boxes + _FEW_BOXES) + _TIGHT_ODDS).sigmoid())
+    qs = [math.exp(chance * float(each.softmax(0) @ _Q[1:].log())) for each in posteriors]
+    if all(q < _ENVELOPE_Q or each.looks_round for q, each in zip(qs, evidence, strict=True)):
+        qs = [1.0] * len(qs)
+    return [Finding(round(q, 2), each.looks_round) for q, each in zip(qs, evidence, strict=True)]
 
 
 def _look(samples: Samples, engine: ChipEngine) -> _Evidence:
