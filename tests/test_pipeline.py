@@ -99,3 +99,9 @@ def test_real_ships_come_out_well_with_no_option(rsar, real_data, tmp_path, labe
     assert scored.mean_iou >= least
     assert scored.extra_boxes == 0
     rsar("verify", tmp_path / "releases" / "0.1.0")
+
+
+def test_faint_real_aircraft_are_not_taken_for_envelopes_or_tanks(rsar, real_data, tmp_path):
+    (tmp_path / "rsar.toml").write_text("[labelling]\neffort = 0.05\n")
+    result = json.loads(rsar("run", real_data / "samples" / "sar-aircraft", "-w", tmp_path, "--json").stdout)
+    assert {each["style"] for each in result["label"]["styles"]} == {"tight"}

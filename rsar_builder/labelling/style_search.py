@@ -23,7 +23,11 @@ _MOST_BOXES = 400  # looked at for each class: q settles well before
 _Q = torch.cat([torch.ones(1), torch.logspace(0.15, 3, 30, base=2)])
 _TIGHT_Q, _TIGHT_Q_SPREAD = 1.7, 0.2  # what drawn boxes tend to have, and the scale of its log
 # Margins: how much longer and wider than the starting model's box a source's are, in log size.
-_MARGINS = torch.cartesian_prod(torch.arange(-0.15, 0.16, 0.025), torch.arange(-0.3, 0.71, 0.1))
+# Their prior has heavy tails: of a faint object the model sees only a part, which must not pass for a low q.
+_MARGINS = torch.cartesian_prod(
+    torch.cat([torch.arange(-0.15, 0.16, 0.025), torch.tensor([0.2, 0.25, 0.3, 0.4])]),
+    torch.arange(-0.3, 1.11, 0.1),
+)
 _MARGIN_MEAN, _MARGIN_SPREAD = (0.0, 0.25), (0.04, 0.17)
 _MISS = 0.07  # the scale of the starting model's errors in log extents
 # Its errors on one source are alike, so evidence counts for no more than this many boxes.
@@ -86,7 +90,8 @@ def _look(samples: Samples, engine: ChipEngine) -> _Evidence:
 def _likelihood(poses: Tensor, sides: Tensor) -> Tensor:
     """Of each q, with the margins summed out."""
     sizes = poses[:, 2:4] + _MARGINS[:, None]
-    prior = -((_MARGINS - torch.tensor(_MARGIN_MEAN)) / torch.tensor(_MARGIN_SPREAD)).square().sum(1) / 2
+    unusual = ((_MARGINS - torch.tensor(_MARGIN_MEAN)) / torch.tensor(_MARGIN_SPREAD)).square().sum(1)
+    prior = -2.5 * torch.log1p(unusual / 3)
     weight = _INDEPENDENT_BOXES / (len(poses) + _INDEPENDENT_BOXES)
     likelihoods = []
     for q in _Q:
