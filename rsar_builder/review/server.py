@@ -54,7 +54,8 @@ def start(workspace: Workspace, port: int | None = None) -> Server:
     folder = _folder(workspace)
     folder.mkdir(exist_ok=True)
     folder.chmod(0o700)
-    with FileLock(folder / "starting.lock"):
+    # One start at a time for all workspaces: a server binds its port long after it was found free.
+    with FileLock(_cache() / "starting.lock"):
         server, process = running(workspace), None
         if server is None:
             python, chosen = install(), _free_port(port)
@@ -89,7 +90,7 @@ def running(workspace: Workspace) -> Server | None:
 
 def install() -> Path:
     """The Python of an environment with Label Studio, which all of a user's workspaces share."""
-    cache = user_cache_path("rsar-builder", ensure_exists=True)
+    cache = _cache()
     home = cache / f"label-studio-{LABEL_STUDIO_VERSION}"
     python, finished = home / ("Scripts" if os.name == "nt" else "bin") / "python", home / "installed"
     with FileLock(cache / "install.lock"):
@@ -148,6 +149,10 @@ def _free_port(wanted: int | None) -> int:
         with suppress(OSError), socket.create_server((_HOST, port)) as probe:
             return int(probe.getsockname()[1])
     raise ReviewError(f"Port {wanted} is in use. Pass another with --port, or leave it out.")
+
+
+def _cache() -> Path:
+    return user_cache_path("rsar-builder", ensure_exists=True)
 
 
 def _folder(workspace: Workspace) -> Path:

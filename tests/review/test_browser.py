@@ -13,6 +13,8 @@ from rsar_builder.geometry.boxes import corners, from_corners
 from rsar_builder.release import release
 from rsar_builder.workspace.review_tasks import read_tasks
 
+pytestmark = pytest.mark.xdist_group("label-studio")
+
 SHIP = "ship"
 ODD = "<b>\"a\" & 'b'</b> #1 100% $x 舰船"
 ODD_FILE = "<i>\"sea\" 'x' #2 50% 海.png"

@@ -17,6 +17,8 @@ from rsar_builder.review import pulling, pushing
 from rsar_builder.review.studio import Studio
 from rsar_builder.workspace.inventory import read_labels
 
+pytestmark = pytest.mark.xdist_group("label-studio")
+
 
 class Killed(BaseException):
     pass

@@ -4,6 +4,7 @@ import socket
 import stat
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -12,6 +13,9 @@ import pytest
 
 from rsar_builder import review
 from rsar_builder.errors import ReviewError
+from rsar_builder.workspace import Workspace
+
+pytestmark = pytest.mark.xdist_group("label-studio")
 
 
 @pytest.fixture
@@ -78,6 +82,20 @@ def test_it_keeps_its_data_over_a_restart_and_makes_no_call_home(host, server, a
         page = api.client.get("/user/login/")
         assert page.headers["Content-Security-Policy"].startswith("default-src 'self'")
         assert select.select([proxy], [], [], 0.5)[0] == []
+
+
+def test_two_workspaces_started_at_once_get_a_server_each(tmp_path):
+    with Workspace.create(tmp_path / "one") as one, Workspace.create(tmp_path / "two") as two:
+        try:
+            with ThreadPoolExecutor(2) as pool:
+                for server in pool.map(review.start, [one, two]):
+                    headers = {"Authorization": f"Token {server.credentials().token}"}
+                    assert httpx.get(
+                        f"{server.url}/api/projects/", headers=headers, trust_env=False
+                    ).is_success
+        finally:
+            review.stop(one)
+            review.stop(two)
 
 
 def test_status_does_not_load_the_sdk(workspace):

@@ -15,6 +15,8 @@ import pytest
 
 from rsar_builder import review
 
+pytestmark = pytest.mark.xdist_group("label-studio")
+
 SCRIPT = Path(__file__).parents[2] / "annotation" / "team-server.sh"
 PASSWORD = "only for this test 1"
 
