@@ -35,7 +35,7 @@ _RATE, _SCRATCH_RATE = 1.6e-3, 3e-3  # peaks; random weights under batch norm ta
 @dataclass(frozen=True)
 class Recipe:
     seed: int = 0
-    coder: str = "acm"  # it measures best on chips: docs/coders.md
+    coder: str = "acm"  # none measures clearly better on chips: docs/coders.md
     m_invalid: float = 0.2
     effort: float = 1.0
     """Multiplies the steps."""
