@@ -17,6 +17,11 @@ T = TypeVar("T")
 # The others wait while the leader ingests or releases a large dataset. A dead process is noticed at once.
 _PATIENCE = timedelta(hours=12)
 
+# Messages have a group of their own, so that closing it ends its threads. The default group outlives its
+# closing in the default arguments of modules that torch imports late, and a thread that still holds the
+# last message when Python exits aborts the process.
+_messages: distributed.ProcessGroup | None = None
+
 
 class Lockable(Protocol):
     def writing(self) -> AbstractContextManager[None]: ...
@@ -47,7 +52,7 @@ class Team:
                 message = [work()]
             except RsarError as error:
                 message = [error]
-        distributed.broadcast_object_list(message)
+        distributed.broadcast_object_list(message, group=_messages)
         if isinstance(message[0], RsarError):
             raise message[0]
         return cast("T", message[0])
@@ -57,19 +62,21 @@ class Team:
         if self.size == 1:
             return [part]
         parts: list[Any] = [None] * self.size if self.leads else []
-        distributed.gather_object(part, parts or None)
+        distributed.gather_object(part, parts or None, group=_messages)
         return parts
 
 
 @contextmanager
 def join_team(device_name: str) -> Iterator[Team]:
     """Nests: the outermost block opens and closes the process group."""
+    global _messages
     device = choose_device(device_name)
     opens = int(os.environ.get("WORLD_SIZE", 1)) > 1 and not distributed.is_initialized()
     if opens:
-        distributed.init_process_group(
-            "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE
-        )
+        with _printing_to_stderr():
+            backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
+            distributed.init_process_group(backend, timeout=_PATIENCE)
+            _messages = distributed.new_group(backend="gloo", timeout=_PATIENCE)
     try:
         if distributed.is_initialized():
             yield Team(device, distributed.get_rank(), distributed.get_world_size())
@@ -78,6 +85,19 @@ def join_team(device_name: str) -> Iterator[Team]:
     finally:
         if opens:
             distributed.destroy_process_group()
+            _messages = None
+
+
+@contextmanager
+def _printing_to_stderr() -> Iterator[None]:
+    """Some builds of Gloo greet on standard output, where `--json` must stand alone."""
+    output = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        os.dup2(output, 1)
+        os.close(output)
 
 
 def has_bfloat16(device: torch.device) -> bool:

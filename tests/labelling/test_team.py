@@ -6,6 +6,8 @@ import socket
 import subprocess
 import sys
 
+import pytest
+
 from rsar_builder.evaluation import evaluate
 from rsar_builder.labelling.stage import label, train
 from rsar_builder.workspace import Workspace
@@ -26,6 +28,19 @@ def dying(engine, samples):
     return predict(engine, samples)
 ChipEngine.predict = dying
 main(sys.argv[1:])
+"""
+
+# An optimiser imports torch.distributed.nn. The long interval keeps Gloo's threads waiting for the GIL.
+ENDS = """
+import os, sys
+from rsar_builder.labelling.team import join_team
+
+with join_team("cpu") as team:
+    import torch.distributed.nn
+    sys.setswitchinterval(10)
+    assert team.ask_leader(lambda: team.rank) == 0
+    threads = len(os.listdir("/proc/self/task"))
+assert len(os.listdir("/proc/self/task")) < threads
 """
 
 
@@ -72,3 +87,10 @@ def test_a_killed_worker_loses_nothing(quick, add_scenes, tmp_path):
     done = torchrun("-m", "rsar_builder", "label", "-w", quick.root, "--device", "cpu")
     assert done.returncode == 0, done.stderr
     assert proposals(quick) == sorted(read_labels(quick).id)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
+def test_the_threads_that_carry_messages_end_before_python_does(tmp_path):
+    (tmp_path / "ends.py").write_text(ENDS)
+    done = torchrun(tmp_path / "ends.py")
+    assert done.returncode == 0, done.stderr

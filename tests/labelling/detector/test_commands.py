@@ -100,6 +100,7 @@ def test_two_processes_train_one_model_and_label_every_box_once(finished, tmp_pa
     ]
     done = subprocess.run(torchrun + command, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["label"]["labelled"] == source.boxes
     with Workspace(root) as workspace:
         counts = workspace.database.execute("SELECT count(*), count(DISTINCT object_id) FROM proposals")
         assert counts.fetchone() == (source.boxes, source.boxes)
