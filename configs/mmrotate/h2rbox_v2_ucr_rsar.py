@@ -1,7 +1,9 @@
 """UCR-enhanced H2RBox-v2 on RSAR, for mmrotate's own tools."""
 
 _base_ = ["mmrotate::h2rbox_v2/h2rbox_v2-le90_r50_fpn-1x_dota.py"]
-custom_imports = {"imports": ["rsar_builder.labelling.detector.plugin"]}
+custom_imports = {
+    "imports": ["rsar_builder.labelling.detector.plugin", "rsar_builder.formats.dota.any_suffix"]
+}
 
 coder = {"_delete_": True, "type": "UCRCoder", "dimensions": 2, "unit_circle_weight": 0.05, "m_invalid": 0.2}
 model = {
@@ -15,10 +17,9 @@ model = {
     },
 }
 
-# mmrotate's DOTA loader takes one suffix, so every image must have this one.
 rsar = {
+    "type": "AnySuffixDOTADataset",  # RSAR mixes .jpg, .png and .bmp, and mmrotate's own loader takes one
     "data_root": "data/RSAR/",
-    "img_suffix": "jpg",
     "metainfo": {"classes": ("ship", "aircraft", "car", "tank", "bridge", "harbor")},
 }
 read = {"type": "mmdet.LoadImageFromFile"}

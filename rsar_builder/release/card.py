@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -14,12 +15,14 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|#&~$]|(?<![^\W_])_|_(?![^\W_])")
 _LISTED = 50  # images that the notes name for each kind of change
 
 
-class _Code:
-    """A Python literal for a code block. It is one line, so it cannot end the block."""
+class _Code(str):
+    """Python for a code block, which is written as it is."""
 
-    def __init__(self, value: object) -> None:
-        # mmengine fills in {{ … }} in a config's text, and some Markdown readers take <tags> even here.
-        self.text = re.sub("[{<]", lambda found: f"\\x{ord(found[0]):x}", repr(value))
+
+def _literal(value: object) -> _Code:
+    """One line, so that it cannot end its block."""
+    # mmengine fills in {{ … }} in a config's text, and some Markdown readers take <tags> even here.
+    return _Code(re.sub("[{<]", lambda found: f"\\x{ord(found[0]):x}", repr(value)))
 
 
 def card_files(
@@ -42,7 +45,8 @@ def card_files(
         images_out=images_out,
         boxes_out=boxes_out,
         suffixes=sorted({image.suffix for image in contents.images}),
-        dota_classes=_Code(tuple(map(dota_word, manifest.classes))),
+        dota_classes=_literal(tuple(map(dota_word, manifest.classes))),
+        loader=_Code(files("rsar_builder.formats.dota").joinpath("any_suffix.py").read_text("utf-8").strip()),
     )
     yield "README.md", card.encode()
     notes = templates.get_template("notes.md").render(
@@ -58,7 +62,7 @@ def card_files(
 def _as_text(value: object) -> str:
     """Every value in a template passes through here, so users' text is never read as Markdown or HTML."""
     if isinstance(value, _Code):
-        return value.text
+        return value
     if isinstance(value, float):
         return f"{value:.3f}"
     if isinstance(value, int):

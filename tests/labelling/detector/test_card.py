@@ -1,6 +1,7 @@
-"""The dataset card's config, run as it is printed."""
+"""The dataset card's config, run as it is printed, and the loader that it prints."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -40,3 +41,17 @@ def test_the_cards_config_loads_every_image(workspace, tmp_path, monkeypatch, su
     assert [item["ori_shape"] for item in items] == [(160, 160)] * 4
     assert sum(len(item["instances"]) for item in items) == source.boxes
     assert dataset.metainfo["classes"][:2] == ("oil_tank", "船_'<b>{{_fileDirname_}}")
+
+
+@pytest.mark.parametrize("split", ["train", "val", "test"])
+def test_the_rsar_config_loads_images_of_every_suffix(tmp_path, split):
+    source = write_source(tmp_path / "drawn", tmp_path / split / "annfiles", 3, size=160)
+    (tmp_path / split / "images").mkdir()
+    for path, suffix in zip(sorted(source.images.iterdir()), (".jpg", ".png", ".bmp"), strict=True):
+        cv2.imwrite(str(tmp_path / split / "images" / (path.stem + suffix)), cv2.imread(str(path)))
+    config = Config.fromfile(Path(__file__).parents[3] / "configs/mmrotate/h2rbox_v2_ucr_rsar.py")
+    with DefaultScope.overwrite_default_scope("mmrotate"):
+        dataset = DATASETS.build(dict(config[f"{split}_dataloader"].dataset, data_root=str(tmp_path)))
+        samples = [dataset[row]["data_samples"] for row in range(len(dataset))]
+    assert sorted(Path(sample.img_path).suffix for sample in samples) == [".bmp", ".jpg", ".png"]
+    assert sum(len(sample.gt_instances) for sample in samples) == source.boxes
