@@ -12,6 +12,7 @@ from rsar_builder.errors import ConfigError
 from rsar_builder.evaluation.reading import read_candidate, read_truth
 from rsar_builder.evaluation.worst import draw_worst
 from rsar_builder.geometry.boxes import Flags, Floats, Names, corners, from_horizontal, wrap
+from rsar_builder.memory import collecting_seldom
 from rsar_builder.metrics import AP_THRESHOLDS, Boxes, Comparison, Overlaps, Quality
 from rsar_builder.snapshot import check_output
 
@@ -61,6 +62,7 @@ class Evaluation(Quality):
     notes: list[str]
 
 
+@collecting_seldom()
 def evaluate(
     labels: str | PathLike[str],
     truth: str | PathLike[str],

@@ -1,5 +1,6 @@
 """`verify`: checking a release, or a DOTA-layout set that we did not make, with no workspace."""
 
+import hashlib
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ import numpy as np
 
 from rsar_builder.errors import ReleaseError
 from rsar_builder.formats.contents import DECIMALS, Contents
-from rsar_builder.formats.dota.write import dota_names
+from rsar_builder.formats.dota.write import dota_files, dota_names
 from rsar_builder.formats.manifest import (
     IMAGES_TABLE,
     MANIFEST,
@@ -25,8 +26,9 @@ from rsar_builder.formats.records import ImageLabels
 from rsar_builder.geometry.boxes import corners
 from rsar_builder.images.examine import hash_file
 from rsar_builder.images.parallel import map_ahead
+from rsar_builder.memory import collecting_seldom
 from rsar_builder.progress import track
-from rsar_builder.release.checks import Problem, check_geometry, decode_images, leaks_between
+from rsar_builder.release.checks import Decoded, Problem, check_geometry, decode_images, leaks_between
 from rsar_builder.release.description import count_splits
 from rsar_builder.release.dota_set import read_entries, read_labels
 from rsar_builder.release.selection import count_exclusions
@@ -50,9 +52,9 @@ def verify(path: str | os.PathLike[str], quick: bool = False) -> Verification:
     """Checks files, geometry, counts and leaks. `quick` decodes no image, and so compares no pixels."""
     folder = Path(path).resolve()
     problems: list[Problem] = []
-    version, images, boxes = (_check_release if is_release(folder) else _check_dota_set)(
-        folder, quick, problems
-    )
+    check = _check_release if is_release(folder) else _check_dota_set
+    with collecting_seldom():
+        version, images, boxes = check(folder, quick, problems)
     faults = [each for each in problems if each.is_fault]
     return Verification(
         folder, version, images, boxes, not faults, faults, [each for each in problems if not each.is_fault]
@@ -65,16 +67,23 @@ def _check_release(folder: Path, quick: bool, problems: list[Problem]) -> tuple[
     except ReleaseError as error:
         problems.append(Problem("files", MANIFEST, str(error).removeprefix(f"{folder / MANIFEST} ")))
         return None, 0, 0
-    problems += _check_files(folder, manifest)
-    damaged = {each.file for each in problems}
-    if damaged & {IMAGES_TABLE, OBJECTS_TABLE}:
+    present = _check_listing(folder, manifest, problems)
+    # Decoding an image hashes it too, so each is read once.
+    pictures = [name for name in present if "/images/" in name]
+    problems += _check_sums(folder, manifest, [name for name in present if "/images/" not in name], {})
+    if {each.file for each in problems} & {IMAGES_TABLE, OBJECTS_TABLE}:
+        problems += _check_sums(folder, manifest, pictures, {})
         return manifest.version, 0, 0
     contents = read_contents(folder)
     names = [image.path for image in contents.images]
     sizes = np.array([(image.width, image.height) for image in contents.images], float)
+    decoded, undecoded = ({}, []) if quick else decode_images(folder, names)
+    hashed = {names[row]: each.sha256 for row, each in decoded.items()}
+    problems += _check_sums(folder, manifest, pictures, hashed)
+    damaged = {each.file for each in problems}
     problems += _check_counts(manifest, contents)
     problems += check_geometry(corners(contents.boxes.boxes), contents.boxes.image, sizes, names)
-    if "dota" in manifest.formats:
+    if "dota" in manifest.formats and set(contents.boxes.classes) <= set(manifest.classes):
         problems += (each for each in _check_annfiles(folder, manifest, contents) if each.file not in damaged)
     first_tiles: dict[str, int] = {}
     for row, image in enumerate(contents.images):
@@ -84,34 +93,43 @@ def _check_release(folder: Path, quick: bool, problems: list[Problem]) -> tuple[
         ):
             problems.append(Problem("leaks", image.path, f"is cut from the same scene as {names[first]}"))
     if not quick:
-        problems += (each for each in _check_pixels(folder, manifest, contents) if each.file not in damaged)
+        found = [*undecoded, *_check_pixels(decoded, manifest, contents)]
+        problems += (each for each in found if each.file not in damaged)
     return manifest.version, len(contents.images), len(contents.boxes)
 
 
-def _check_files(folder: Path, manifest: Manifest) -> Iterator[Problem]:
+def _check_listing(folder: Path, manifest: Manifest, problems: list[Problem]) -> list[str]:
+    """The manifest's files that are there."""
     text = (folder / MANIFEST).read_bytes()
     if seal(text) != text or manifest.checksum.encode() not in text:
-        yield Problem("files", MANIFEST, "was changed")
+        problems.append(Problem("files", MANIFEST, "was changed"))
     found: set[str] = set()
     for parent, folders, names in os.walk(folder):
         prefix = f"{Path(parent).relative_to(folder).as_posix()}/".removeprefix("./")
         links = [name for name in folders if Path(parent, name).is_symlink()]
         found.update(prefix + name for name in names + links)
     listed = manifest.files
-    yield from (Problem("files", name, "is missing") for name in listed if name not in found)
+    problems += (Problem("files", name, "is missing") for name in listed if name not in found)
     # With cache="disk", Ultralytics also saves each image as an array beside it.
     arrays = {f"{name.rpartition('.')[0]}.npy" for name in listed if "/images/" in name}
     for name in sorted(found - listed.keys() - arrays - {MANIFEST}):
         if name.rpartition("/")[2] not in _LEFT_BY_READERS:
-            yield Problem("files", name, "was added")
+            problems.append(Problem("files", name, "was added"))
+    return [name for name in listed if name in found]
+
+
+def _check_sums(
+    folder: Path, manifest: Manifest, names: list[str], hashed: dict[str, str]
+) -> Iterator[Problem]:
+    """`hashed` has the checksums that are known already."""
 
     def check(name: str) -> Problem | None:
-        if not (folder / name).is_file():
+        if name not in hashed and not (folder / name).is_file():
             return Problem("files", name, "is no longer a file")
-        return None if hash_file(folder / name) == listed[name] else Problem("files", name, "was changed")
+        checksum = hashed.get(name) or hash_file(folder / name)
+        return None if checksum == manifest.files[name] else Problem("files", name, "was changed")
 
-    present = [name for name in listed if name in found]
-    yield from filter(None, track(map_ahead(check, present, batch=64), "Checking files", len(present)))
+    return filter(None, track(map_ahead(check, names, batch=64), "Checking files", len(names)))
 
 
 def _check_counts(manifest: Manifest, contents: Contents) -> Iterator[Problem]:
@@ -150,8 +168,11 @@ def _check_counts(manifest: Manifest, contents: Contents) -> Iterator[Problem]:
 def _check_annfiles(folder: Path, manifest: Manifest, contents: Contents) -> Iterator[Problem]:
     boxes, words = contents.boxes, dota_names(manifest.classes)
     points = boxes.corners().reshape(-1, 4, 2)
-    for image, rows in contents.by_image():
-        name = f"{image.split}/annfiles/{image.stem}.txt"
+    written = dota_files(contents, manifest.classes)
+    for (_, rows), (name, text) in zip(contents.by_image(), written, strict=True):
+        # The usual case needs no parsing. Another machine may round a last digit the other way.
+        if hashlib.sha256(text).hexdigest() == manifest.files.get(name):
+            continue
         labels = read_labels(folder / name)
         if (
             labels.error
@@ -163,11 +184,9 @@ def _check_annfiles(folder: Path, manifest: Manifest, contents: Contents) -> Ite
             yield Problem("counts", name, f"does not hold the boxes that {OBJECTS_TABLE} lists")
 
 
-def _check_pixels(folder: Path, manifest: Manifest, contents: Contents) -> Iterator[Problem]:
+def _check_pixels(decoded: dict[int, Decoded], manifest: Manifest, contents: Contents) -> Iterator[Problem]:
     images = contents.images
     names = [image.path for image in images]
-    decoded, problems = decode_images(folder, names)
-    yield from problems
     for row, each in decoded.items():
         if (each.file.width, each.file.height) != (images[row].width, images[row].height):
             yield Problem("geometry", names[row], f"is not the size that {IMAGES_TABLE} gives")

@@ -1,5 +1,6 @@
 """Reading DOTA text: a line for each box, with eight coordinates, a class and perhaps a difficulty."""
 
+import os
 import re
 from pathlib import Path
 
@@ -20,9 +21,12 @@ def read_dota(path: Path) -> ImageLabels:
 
 def find_dota_files(folder: Path) -> list[Path]:
     """The files of every `annfiles` or `labelTxt` folder within, or else those directly inside."""
-    files = sorted(path for path in folder.rglob("*.[tT][xX][tT]") if not path.name.startswith("."))
-    nested = [path for path in files if path.parent.name.lower() in _LABEL_FOLDERS]
-    return nested or [path for path in files if path.parent == folder]
+    listed = {
+        Path(parent): sorted(name for name in names if name.lower().endswith(".txt") and name[0] != ".")
+        for parent, _, names in os.walk(folder)
+    }
+    nested = sorted(parent for parent in listed if listed[parent] and parent.name.lower() in _LABEL_FOLDERS)
+    return [parent / name for parent in nested or [folder] for name in listed.get(parent, ())]
 
 
 def read_dota_folder(folder: Path) -> list[ImageLabels]:
