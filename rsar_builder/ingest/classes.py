@@ -2,7 +2,6 @@
 
 import difflib
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from dataclasses import dataclass
 from rsar_builder.config import Config
 from rsar_builder.formats.records import UNNAMED
 from rsar_builder.ingest.ledger import Ledger
+from rsar_builder.workspace.class_names import mapped, plain, tidy
 
 _STRAY_SHARE = 0.2  # a class this much rarer than one with a like name is taken for a slip of the hand
 
@@ -30,18 +30,16 @@ def map_classes(
 
     Names that differ only in case or width become one: as `known` spells it, or else as most boxes do.
     """
-    mapped = {_tidy(name): _tidy(target) for name, target in class_map.items()}
-    mapped_in_any_case = {_plain(name): target for name, target in mapped.items()}
     by_count = sorted(counts, key=lambda name: (-counts[name], not name.islower(), name))
-    wanted = [*known, *filter(None, mapped.values())]
-    spellings = {_plain(name): name for name in reversed([*wanted, *map(_tidy, by_count)])}
+    wanted = [*known, *filter(None, map(tidy, class_map.values()))]
+    spellings = {plain(name): name for name in reversed([*wanted, *map(tidy, by_count)])}
     classes = {}
     for written in by_count:
-        name = _tidy(written)
-        if _plain(name) in mapped_in_any_case:
-            classes[written] = mapped.get(name, mapped_in_any_case[_plain(name)])
+        name = tidy(written)
+        if (target := mapped(class_map, name)) is not None:
+            classes[written] = target
             continue
-        classes[written] = name if name in wanted else spellings[_plain(name)]
+        classes[written] = name if name in wanted else spellings[plain(name)]
         if classes[written] != name:
             ledger.note(f"Class {name!r} is read as {classes[written]!r}.")
     return classes
@@ -75,24 +73,16 @@ def find_strays(counts: Mapping[str, Mapping[str, int]], config: Config) -> list
 
 def _is_slip(name: str, like: str, totals: Counter[str], beside: bool) -> bool:
     """Two common classes in one source are both meant, unless only punctuation or a plural parts them."""
-    first, second = (re.sub(r"[\W_]|s$", "", _plain(each)) for each in (name, like))
+    first, second = (re.sub(r"[\W_]|s$", "", plain(each)) for each in (name, like))
     if beside and first != second:
         return totals[name] <= _STRAY_SHARE * totals[like]
     return (totals[name], like) < (totals[like], name)
 
 
-def _tidy(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).split())
-
-
-def _plain(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).casefold()
-
-
 def _most_like(name: str, others: Sequence[str]) -> str | None:
     # Boeing737 is no misspelling of Boeing787.
-    rivals = {_plain(other): other for other in others if re.findall(r"\d", other) == re.findall(r"\d", name)}
-    folded = _plain(name)
+    rivals = {plain(other): other for other in others if re.findall(r"\d", other) == re.findall(r"\d", name)}
+    folded = plain(name)
     close = difflib.get_close_matches(folded, rivals, 1, 0.75)
     close = close or [other for other in rivals if other.startswith(folded) or other.endswith(folded)]
     return rivals[close[0]] if close else None

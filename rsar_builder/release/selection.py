@@ -11,7 +11,6 @@ from rsar_builder.release.privacy import path_remover
 from rsar_builder.workspace import Workspace
 from rsar_builder.workspace.inventory import (
     PEOPLES_ORIGINS,
-    PSEUDO_LABEL,
     UNLABELLED,
     Image,
     Labels,
@@ -19,7 +18,7 @@ from rsar_builder.workspace.inventory import (
     read_labels,
     read_set_aside,
 )
-from rsar_builder.workspace.sources import unfinished_sources
+from rsar_builder.workspace.sources import count_boxes, unfinished_sources
 
 UNREVIEWED = "has unreviewed boxes"
 
@@ -37,7 +36,7 @@ def select(workspace: Workspace, reviewed_only: bool) -> Selection:
     """An image is released with all of its objects or not at all, so that none turns into background."""
     images = read_images(workspace, with_dropped=True)
     labels = read_labels(workspace, with_excluded=True)
-    _check_ingested(workspace, labels)
+    _check_ingested(workspace)
     standing = ~labels.excluded.astype(bool)
     left_out = {key: image.dropped for key, image in images.items() if image.dropped}
     if reviewed_only:
@@ -100,18 +99,14 @@ def select(workspace: Workspace, reviewed_only: bool) -> Selection:
     return Selection(kept, released, exclusions, sources)
 
 
-def _check_ingested(workspace: Workspace, labels: Labels) -> None:
+def _check_ingested(workspace: Workspace) -> None:
     """A manifest quotes rsar.toml, so the workspace must not lag behind it."""
     behind = unfinished_sources(workspace)
-    for name, source in workspace.config.sources.items():
-        if mapped_away := source.class_map.keys() - source.class_map.values():
-            untouched = (
-                (labels.source == name)
-                & (labels.added_by == "ingest")
-                & np.isin(labels.origin, (PSEUDO_LABEL, "source"))
-            )
-            if mapped_away.intersection(labels.classes[untouched]):
-                behind[name] = "has a class_map that is not applied yet"
+    class_maps = {name: source.class_map for name, source in workspace.config.sources.items()}
+    for name, class_name, *_ in count_boxes(workspace) if any(class_maps.values()) else ():
+        class_map = class_maps.get(name, {})
+        if class_name in class_map.keys() - class_map.values():
+            behind[name] = "has a class_map that is not applied yet"
     if behind:
         name, state = min(behind.items())
         raise ReleaseError(f"The source {name} {state}. Run `rsar ingest` first.")

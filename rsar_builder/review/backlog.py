@@ -108,7 +108,7 @@ class Backlog:
 
     def _check_selection(self) -> None:
         choices = [
-            ("class", self.selection.classes, review_decisions.read_every_class(self.workspace)),
+            ("class", self.selection.classes, set(review_decisions.read_every_class(self.workspace))),
             ("source", self.selection.sources, {image.source for image in self.images.values()}),
             ("split", self.selection.splits, set[str](SPLITS)),
         ]

@@ -1,10 +1,11 @@
 """Which of an object's decisions stands, and when annotators disagree."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 from rsar_builder.geometry.overlap import paired_iou
 from rsar_builder.workspace import Workspace, review_decisions
+from rsar_builder.workspace.class_names import ClassNames
 from rsar_builder.workspace.review_decisions import Decision, Known, Opinion
 
 
@@ -35,7 +36,10 @@ def read_voices(workspace: Workspace, known: Known) -> list[Decision]:
     decisions = review_decisions.read_object_decisions(workspace, known)
     overruled = max((decision.overrules for decision in decisions), default=0)
     latest = {decision.annotator: decision for decision in decisions if decision.id > overruled}
-    return [decision for decision in decisions if latest.get(decision.annotator) is decision]
+    voices = [decision for decision in decisions if latest.get(decision.annotator) is decision]
+    if len(voices) > 1 and any(voice.opinion.class_name for voice in voices):
+        return _with_todays_classes(workspace, known, voices)
+    return voices
 
 
 def read_disputes(workspace: Workspace) -> list[Dispute]:
@@ -53,6 +57,20 @@ def describe(opinion: Opinion) -> str:
     if opinion.class_name is not None:
         words += f" as {opinion.class_name}"
     return f"{words} with an ambiguous heading" if opinion.ambiguous else words
+
+
+def _with_todays_classes(workspace: Workspace, known: Known, voices: list[Decision]) -> list[Decision]:
+    """Two names for one class, from before and after a rename, are no disagreement."""
+    names, source = ClassNames(workspace), review_decisions.read_source(workspace, known)
+
+    def today(chosen: str | None) -> str | None:
+        name = chosen and (names.now(source, chosen) or chosen)
+        return None if name == names.now(source, known.class_name) else name
+
+    return [
+        replace(each, opinion=replace(each.opinion, class_name=today(each.opinion.class_name)))
+        for each in voices
+    ]
 
 
 def _agree(first: Opinion, second: Opinion, least_iou: float) -> bool:

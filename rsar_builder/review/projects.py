@@ -6,6 +6,7 @@ from rsar_builder.review.editor import project_settings
 from rsar_builder.review.regions import label_text
 from rsar_builder.review.studio import Studio
 from rsar_builder.workspace import Workspace, review_tasks
+from rsar_builder.workspace.class_names import store_class_maps
 from rsar_builder.workspace.review_decisions import read_every_class
 from rsar_builder.workspace.review_tasks import Project, Purpose
 
@@ -14,9 +15,7 @@ class Projects:
     def __init__(self, workspace: Workspace, studio: Studio) -> None:
         """Finds those that the server has, also one whose making was cut off."""
         self._workspace, self._studio = workspace, studio
-        listed = workspace.config.dataset.classes
-        names = [*listed, *sorted(read_every_class(workspace) - set(listed))]
-        self.classes = {label_text(name): name for name in names}
+        self.classes = {label_text(name): name for name in read_every_class(workspace)}
         """The class that each label of the editor stands for."""
         self.found: dict[Purpose, Project] = {}
         self._remote = {each.id: each for each in studio.projects()}
@@ -34,6 +33,7 @@ class Projects:
 
     def ready(self, purpose: Purpose) -> Project:
         """The project, made if need be, with a label for every class."""
+        store_class_maps(self._workspace)
         project = self.found.get(purpose)
         shown = self._remote[project.remote_id].labels if project else []
         # The server refuses to lose a label that an answer uses, so a renamed class keeps its old one too.

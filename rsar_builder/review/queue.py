@@ -84,7 +84,7 @@ def _disputes(backlog: Backlog) -> Iterator[Scored]:
             continue
         *rivals, (box, shown) = [(each.opinion.box, each.opinion) for each in voices if each.opinion.box]
         by_model, reclassed = shown.verdict == "accepted", shown.class_name is not None
-        class_name = shown.class_name or known.class_name
+        class_name = shown.class_name or backlog.labels.classes[row]
         subject = Subject(0, known.id, known.revision, class_name, box, shown.ambiguous, by_model, reclassed)
         grid = cells.close_up(backlog.image(row), _extents(backlog, [row], box)[0])
         views = "; ".join(f"{voice.annotator} {describe(voice.opinion)}" for voice in voices)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rsar_builder.geometry.boxes import Floats, Integers
+from rsar_builder.workspace.class_names import ClassNames
 from rsar_builder.workspace.folder import Workspace
 
 LEAST_SAMPLE = 10
@@ -102,9 +103,9 @@ def read_estimate(workspace: Workspace) -> Estimate | None:
     A box that the annotator deleted, or gave another class, has an IoU of 0.
     """
     rows = workspace.database.execute(
-        "SELECT d.cx, d.cy, d.w, d.h, d.theta, sampled.*, d.verdict = 'deleted' OR d.class IS NOT NULL FROM ("
+        "SELECT d.cx, d.cy, d.w, d.h, d.theta, sampled.*, d.class FROM ("
         " SELECT coalesce(o.cx, p.cx) AS x, coalesce(o.cy, p.cy), coalesce(o.w, p.w), coalesce(o.h, p.h),"
-        f" coalesce(o.theta, p.theta), o.decision_id {_SAMPLE} AND {_COUNTS}"
+        f" coalesce(o.theta, p.theta), o.decision_id, i.source, o.class {_SAMPLE} AND {_COUNTS}"
         ") sampled JOIN decisions d ON d.id = sampled.decision_id WHERE x IS NOT NULL"
     ).fetchall()
     if len(rows) < LEAST_SAMPLE:
@@ -117,8 +118,9 @@ def read_estimate(workspace: Workspace) -> Estimate | None:
         return None
     from rsar_builder.geometry.overlap import paired_iou
 
-    table = np.array(rows, float)
-    right = table[:, -1] == 0
+    names, table = ClassNames(workspace), np.array([row[:10] for row in rows], float)
+    same = [not chosen or names.now(source, chosen) == own for *_, source, own, chosen in rows]
+    right = ~np.isnan(table[:, 0]) & same
     iou = np.zeros(len(table))
     iou[right] = paired_iou(table[right, :5], table[right, 5:10])
     shares = share_interval(iou >= 0.5), share_interval(iou >= 0.75)

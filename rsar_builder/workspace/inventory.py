@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 from rsar_builder.config.section import Split
 from rsar_builder.geometry.boxes import Flags, Floats, Integers, Names
 from rsar_builder.images.info import Georeference, ImageFile, Stretch
+from rsar_builder.workspace.class_names import LEFT_OUT, ClassNames
 from rsar_builder.workspace.folder import Workspace
 
 UNLABELLED = "unlabelled"
@@ -160,14 +161,27 @@ def read_labels(workspace: Workspace, *, with_excluded: bool = False) -> Labels:
     names, numbers = np.concatenate(name_parts).T, np.concatenate(number_parts)
     integers, flags = numbers[:, :4].T.astype(np.int64), numbers[:, 4:8].T.astype(bool)
     columns: list[Any] = [*integers, *names, *flags, numbers[:, 8], numbers[:, 9:13], numbers[:, 13:]]
-    return Labels(*columns)
+    labels = Labels(*columns)
+    if _rename_chosen_classes(workspace, labels) and not with_excluded:
+        return labels[~labels.excluded.astype(bool)]
+    return labels
+
+
+def _rename_chosen_classes(workspace: Workspace, labels: Labels) -> bool:
+    """Gives today's names to the classes that did not come from ingest. Returns whether one is left out."""
+    rows = np.flatnonzero((labels.added_by != "ingest") | np.isin(labels.origin, ("accepted", "adjusted")))
+    names = np.frompyfunc(ClassNames(workspace).now, 2, 1)(labels.source[rows], labels.classes[rows])
+    kept = names != ""
+    labels.classes[rows[kept]] = names[kept]
+    left_out = rows[~kept & ~labels.excluded[rows].astype(bool)]
+    labels.excluded[left_out] = LEFT_OUT
+    return bool(left_out.size)
 
 
 def read_classes(workspace: Workspace) -> list[str]:
     """The dataset's classes: those of `[dataset] classes` in order, then any others alphabetically."""
-    listed = workspace.config.dataset.classes
-    found = workspace.database.execute("SELECT DISTINCT class FROM labels WHERE excluded IS NULL")
-    return [*listed, *sorted({name for (name,) in found} - set(listed))]
+    found = workspace.database.execute("SELECT DISTINCT source, class FROM labels WHERE excluded IS NULL")
+    return ClassNames(workspace).in_order(found)
 
 
 def read_set_aside(workspace: Workspace) -> list[SetAside]:

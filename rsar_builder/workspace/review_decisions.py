@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 from rsar_builder.geometry.boxes import envelope
+from rsar_builder.workspace.class_names import ClassNames
 from rsar_builder.workspace.folder import Workspace
 from rsar_builder.workspace.review_tasks import Box, Cell, Task
 
@@ -30,6 +31,7 @@ class Decision:
     opinion: Opinion
     annotator: str
     decided_at: str
+    task_key: str | None
     annotation: int | None
     overrules: int
 
@@ -50,7 +52,7 @@ class Known:
 
 _DECISIONS = """
 SELECT d.id, d.object_id, d.revision, d.verdict, d.class, d.cx, d.cy, d.w, d.h, d.theta, d.ambiguous,
-    d.annotator, d.decided_at, a.annotation, coalesce(a.overrules, 0)
+    d.annotator, d.decided_at, a.task_key, a.annotation, coalesce(a.overrules, 0)
 FROM decisions d LEFT JOIN review_answers a ON a.decision_id = d.id
 WHERE NOT coalesce(a.withdrawn, 0)
 """
@@ -84,21 +86,29 @@ def image_holds(workspace: Workspace, cell: Cell, box: Box) -> bool:
     return rows.fetchone() is not None
 
 
-def read_every_class(workspace: Workspace) -> set[str]:
-    """Every class that an object or a detection has, or arrived with."""
+def read_source(workspace: Workspace, known: Known) -> str:
+    query = "SELECT source FROM objects o JOIN images i ON i.id = image_id WHERE o.id = ?"
+    return str(workspace.database.execute(query, (known.id,)).fetchone()[0])
+
+
+def read_every_class(workspace: Workspace) -> list[str]:
+    """Every class that is listed, or that an object or a detection has or arrived with."""
     rows = workspace.database.execute(
-        "SELECT class FROM labels UNION SELECT class FROM objects WHERE present"
-        " UNION SELECT class FROM candidates"
+        "SELECT source, class FROM labels UNION SELECT source, class FROM images JOIN ("
+        " SELECT image_id, class FROM objects WHERE present UNION ALL SELECT image_id, class FROM candidates"
+        ") ON id = image_id WHERE present"
     )
-    return {name for (name,) in rows}
+    return ClassNames(workspace).in_order(rows)
 
 
 def read_candidates(workspace: Workspace) -> list[tuple[int, str, Box, float]]:
     """The image, class, box and score of each detection that matches no source box, surest first."""
     rows = workspace.database.execute(
-        "SELECT image_id, class, cx, cy, w, h, theta, score FROM candidates ORDER BY score DESC, id"
+        "SELECT image_id, source, class, cx, cy, w, h, theta, score"
+        " FROM candidates c JOIN images i ON i.id = image_id ORDER BY score DESC, c.id"
     )
-    return [(row[0], row[1], row[2:7], row[7]) for row in rows]
+    names = ClassNames(workspace)
+    return [(row[0], name, row[3:8], row[8]) for row in rows if (name := names.now(*row[1:3]))]
 
 
 def store_object(workspace: Workspace, image_id: int, class_name: str, box: Box) -> Known:

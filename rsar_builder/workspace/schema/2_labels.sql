@@ -44,6 +44,7 @@ CREATE TABLE candidates (
 );
 
 -- The label that stands for each object: a person's, else the source's, else a model's.
+-- A class that a person chose has the name that it had then: `read_labels` gives today's.
 CREATE VIEW labels AS
 SELECT
     o.id, o.image_id, o.revision, i.source, i.split, o.added_by,

@@ -34,6 +34,14 @@ CREATE TABLE review_answers (
 );
 CREATE INDEX review_answers_of_task ON review_answers (task_key);
 
+-- Every class_map entry that annotators have worked under, so that the classes they chose can follow a later one.
+CREATE TABLE shown_classes (
+    source TEXT NOT NULL,
+    written TEXT NOT NULL,
+    shown TEXT NOT NULL,
+    UNIQUE (source, written, shown)
+);
+
 CREATE TABLE review_disputes (
     object_id INTEGER PRIMARY KEY REFERENCES objects,
     revision INTEGER NOT NULL
