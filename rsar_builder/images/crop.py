@@ -11,6 +11,14 @@ from rsar_builder.images.scene import Pixels, Scene
 _MARGIN = 2  # image pixels that interpolation reads beyond the window
 
 
+def pixels_read(window: Window, width: int, height: int) -> tuple[int, int, int, int]:
+    """The box of an image that `crop` reads. It is empty if the window lies outside."""
+    left, top, right, bottom = window.bounds
+    x0, x1 = (min(max(x, 0), width) for x in (math.floor(left) - _MARGIN, math.ceil(right) + _MARGIN))
+    y0, y1 = (min(max(y, 0), height) for y in (math.floor(top) - _MARGIN, math.ceil(bottom) + _MARGIN))
+    return x0, y0, x1, y1
+
+
 def crop(scene: Scene, window: Window, fill: int | None = None) -> Pixels:
     """Grey pixels (rows, columns): area-averaged when the window shrinks, bilinear when it enlarges.
 
@@ -18,8 +26,7 @@ def crop(scene: Scene, window: Window, fill: int | None = None) -> Pixels:
     """
     width, height = scene.size
     left, top, right, bottom = window.bounds
-    x0, y0 = max(math.floor(left) - _MARGIN, 0), max(math.floor(top) - _MARGIN, 0)
-    x1, y1 = min(math.ceil(right) + _MARGIN, width), min(math.ceil(bottom) + _MARGIN, height)
+    x0, y0, x1, y1 = pixels_read(window, width, height)
     if x0 >= x1 or y0 >= y1:
         return np.full((window.rows, window.columns), fill or 0, np.uint8)
     shrink = min(window.zoom, 1.0)

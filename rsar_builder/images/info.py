@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff"})
 
@@ -45,6 +45,14 @@ class Georeference:
         )
 
 
+class PatchPlace(NamedTuple):
+    """Where an image's `patches` lie, in bytes."""
+
+    pack: Path
+    start: int
+    length: int
+
+
 @dataclass(frozen=True, slots=True)
 class ImageFile:
     path: Path
@@ -55,6 +63,7 @@ class ImageFile:
     stretch: Stretch | None = None
     """None for an ordinary 8-bit image."""
     georeference: Georeference | None = None
+    patches: PatchPlace | None = None
 
     @property
     def is_large(self) -> bool:

@@ -36,10 +36,16 @@ def ingest(workspace: Workspace, names: Sequence[str] | None = None) -> Ingested
     for source in listed.values():
         check_not_demo(workspace, locate(workspace.root, source.path))
     with workspace.writing():
-        for name, stored in sources.read_sources(workspace).items():
-            if name not in listed and stored.signature != _REMOVED:
-                sources.finish_source(workspace, name, _REMOVED)
-        return summarise(workspace, {name: _update(workspace, name) for name in names or listed})
+        stored = sources.read_sources(workspace)
+        removed = [name for name in stored if name not in listed and stored[name].signature != _REMOVED]
+        for name in removed:
+            sources.finish_source(workspace, name, _REMOVED)
+        changed = {name: _update(workspace, name) for name in names or listed}
+        if removed or any(changed.values()):
+            from rsar_builder.images.patches import remove_packs
+
+            remove_packs(workspace.patches, sources.read_checksums(workspace))
+        return summarise(workspace, changed)
 
 
 def ingest_path(

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -11,10 +12,11 @@ import numpy as np
 from rsar_builder.config.section import Split
 from rsar_builder.duplicates import fingerprint
 from rsar_builder.errors import ImageError
-from rsar_builder.images.examine import examine, hash_file
+from rsar_builder.images.examine import Examined, examine, hash_file
 from rsar_builder.images.info import WHOLE_PIXELS, ImageFile
 from rsar_builder.images.limits import ImageLimitError
 from rsar_builder.images.parallel import map_ahead
+from rsar_builder.images.patches import cut_patches, write_pack
 from rsar_builder.ingest.boxes import LEFT_OUT, Rotation, make_boxes
 from rsar_builder.ingest.identity import Departed, Stems, has_moved, match_objects
 from rsar_builder.ingest.ledger import Ledger, Refusal, cause_of
@@ -36,6 +38,7 @@ class Content(NamedTuple):
     sha256: str
     crc: int
     fingerprint: bytes
+    patches: bytes
 
 
 class Arrival(NamedTuple):
@@ -80,7 +83,7 @@ class Store:
         size = _BYTES_A_COMMIT * len(pairs) // (1 + sum(pair.image.bytes for pair in pairs))
         size = min(max(size, 1), _IMAGES_A_COMMIT)
         # Shares large enough that the threads read on during a commit, and small enough that all get one.
-        arrivals = self._arrivals(pairs, splits, max(min(size, len(pairs) // 4) // 8, 1))
+        arrivals = self._arrivals(pairs, splits, rotation, max(min(size, len(pairs) // 4) // 8, 1))
         while batch := list(islice(arrivals, size)):
             made = make_boxes([(each.pair.labels, *each.size) for each in batch], classes, rotation)
             usable = [(each, self._usable(each.pair, boxes)) for each, boxes in zip(batch, made, strict=True)]
@@ -98,19 +101,21 @@ class Store:
                 boxes.sort(key=lambda box: box.horizontal[1])
             self._write_objects(image_id, objects.get(image_id, []), boxes)
         store_fingerprints(self._workspace, fingerprints)
+        contents = (arrival.content for arrival, _ in batch)
+        write_pack(self._workspace.patches, {each.sha256: each.patches for each in contents if each})
         return ids
 
     def _arrivals(
-        self, pairs: Sequence[Pair], splits: Sequence[tuple[Split, bool]], batch: int
+        self, pairs: Sequence[Pair], splits: Sequence[tuple[Split, bool]], rotation: Rotation, batch: int
     ) -> Iterator[Arrival]:
-        looks = track(map_ahead(self._look, pairs, batch), "Reading images", len(pairs))
+        looks = track(map_ahead(partial(self._look, rotation), pairs, batch), "Reading images", len(pairs))
         for found, pair, split in zip(looks, pairs, splits, strict=True):
             if isinstance(found, Refusal):
                 self._ledger.add("image", pair.image.name, *found, pair.labels.box_count)
             else:
                 yield Arrival(pair, split, self._stored.get(pair.image.name), found)
 
-    def _look(self, pair: Pair) -> Content | Refusal | None:
+    def _look(self, rotation: Rotation, pair: Pair) -> Content | Refusal | None:
         """What a new or changed file holds, or why it is refused. Runs on any thread."""
         image, stored = pair.image, self._stored.get(pair.image.name)
         try:
@@ -120,9 +125,9 @@ class Store:
         except (ImageError, OSError) as error:
             reason = "image past a limit" if isinstance(error, ImageLimitError) else "unreadable image"
             return Refusal(reason, cause_of(error).replace(image.path, image.name))
-        return Content(
-            seen.file, seen.sha256, zlib.crc32(np.ascontiguousarray(seen.grey).data), fingerprint(seen.grey)
-        )
+        patches = b"" if seen.file.is_raster or rotation.upright_too else _patches(seen, pair)
+        crc = zlib.crc32(np.ascontiguousarray(seen.grey).data)
+        return Content(seen.file, seen.sha256, crc, fingerprint(seen.grey), patches)
 
     def _usable(self, pair: Pair, made: list[SourceBox | Refusal]) -> list[SourceBox] | None:
         """An image's good boxes, or None if it has only bad ones and so would pass for background."""
@@ -178,6 +183,14 @@ class Store:
             elif old and old.present:
                 sources.remove_object(self._workspace, old.id)
         sources.add_objects(self._workspace, image_id, [box for old, box in pairs if box and not old])
+
+
+def _patches(seen: Examined, pair: Pair) -> bytes:
+    if seen.grey.shape != (seen.file.height, seen.file.width):
+        return b""
+    y, x = seen.grey.shape if pair.labels.in_shares else (1, 1)
+    boxes = (shape.box for shape in pair.labels.shapes)
+    return cut_patches(seen.grey, [(x0 * x, y0 * y, x1 * x, y1 * y) for x0, y0, x1, y1 in boxes])
 
 
 def _is_unchanged(image: Entry, stored: StoredImage) -> bool:

@@ -2,13 +2,16 @@
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
 from rsar_builder.errors import WorkspaceError
 from rsar_builder.geometry.boxes import Flags, Floats, Integers
+from rsar_builder.images.info import ImageFile
+from rsar_builder.images.patches import find_patches
 from rsar_builder.labelling.engine import Samples
 from rsar_builder.workspace import Workspace
 from rsar_builder.workspace.inventory import PEOPLES_ORIGINS, Image, Labels, Style, read_images, read_labels
@@ -18,10 +21,21 @@ from rsar_builder.workspace.inventory import PEOPLES_ORIGINS, Image, Labels, Sty
 class Inputs:
     images: list[Image]
     labels: Labels
+    patches: Path
+
+    @cached_property
+    def files(self) -> list[ImageFile]:
+        places = find_patches(self.patches)
+        return [replace(each.file, patches=places.get(each.sha256)) for each in self.images]
 
     @cached_property
     def image_ids(self) -> Integers:
         return np.array([image.id for image in self.images])
+
+    @cached_property
+    def image_of(self) -> Integers:
+        """Each object's place in `images`."""
+        return np.searchsorted(self.image_ids, self.labels.image_id)
 
     @cached_property
     def groups(self) -> dict[tuple[str, str], Integers]:
@@ -49,15 +63,16 @@ class Inputs:
             rows = self.groups[style.source, style.class_name]
             q[rows] = style.q
             headless[rows] |= style.style == "round"
-        files, image = [each.file for each in self.images], np.searchsorted(self.image_ids, labels.image_id)
-        return Samples(files, image, labels.horizontal, labels.classes, q, headless, self.corrections)
+        return Samples(
+            self.files, self.image_of, labels.horizontal, labels.classes, q, headless, self.corrections
+        )
 
 
 def read_inputs(workspace: Workspace) -> Inputs:
     images = read_images(workspace)
     if not images:
         raise WorkspaceError(f"{workspace.root} holds no images. Run `rsar ingest SOURCE` first.")
-    return Inputs(list(images.values()), read_labels(workspace))
+    return Inputs(list(images.values()), read_labels(workspace), workspace.patches)
 
 
 def digest(*parts: object) -> str:

@@ -108,7 +108,6 @@ def _plan(
         )
     model = take_up(workspace, model)
     styles = current_styles(workspace, inputs, device)
-    samples = inputs.samples(styles)
     bases, is_round = np.zeros(len(labels), np.int64), np.zeros(len(labels), bool)
     for style in styles:
         rows = inputs.groups[style.source, style.class_name]
@@ -117,16 +116,18 @@ def _plan(
     outdated = (labels.model_id != model.id) | (read_bases(workspace, labels.id) != bases)
     rows = np.flatnonzero(labels.arrived_horizontal & outdated)
 
-    images = np.unique(samples.image[rows])
+    image_of = inputs.image_of[rows]
+    images = np.unique(image_of)
     if model.engine == "detector":
         images = np.union1d(images, np.flatnonzero(inputs.image_ids > last_searched(workspace, model)))
         costs, limit = np.ones(len(images), np.int64), _IMAGES_AT_ONCE
     else:
-        costs, limit = np.bincount(samples.image[rows])[images], _BOXES_AT_ONCE
+        costs, limit = np.bincount(image_of)[images], _BOXES_AT_ONCE
     if not len(images):
         return None
-    shares = _divide(images, costs, min(limit, -(-costs.sum() // processes)), rows, samples.image[rows])
-    return _Job(inputs, model, read_model(workspace.models / model.file), samples, is_round, bases, shares)
+    shares = _divide(images, costs, min(limit, -(-costs.sum() // processes)), rows, image_of)
+    saved = read_model(workspace.models / model.file)
+    return _Job(inputs, model, saved, inputs.samples(styles), is_round, bases, shares)
 
 
 def _teachers(inputs: Inputs, rows: Integers) -> Integers:

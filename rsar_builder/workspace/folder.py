@@ -29,6 +29,7 @@ class Workspace:
         self.config_path = self.root / CONFIG_NAME
         self.models = self.root / "models"
         self.cache = self.root / "cache"
+        self.patches = self.cache / "patches"
         self.releases = self.root / "releases"
         if not self.config_path.is_file():
             raise WorkspaceError(
@@ -107,6 +108,8 @@ class Workspace:
             raise WorkspaceError(f"{path} cannot be opened: {error}. Restore it from a backup.") from error
         if version != SCHEMA_VERSION:
             database.close()
+            if not version:
+                raise WorkspaceError(f"{path} is empty, or another program's. Restore it from a backup.")
             raise WorkspaceError(
                 f"{path} has format {version}, and this RSAR Builder reads format {SCHEMA_VERSION}. "
                 "Upgrade RSAR Builder."

@@ -128,6 +128,10 @@ def read_stems(workspace: Workspace) -> list[str]:
     return [stem for (stem,) in workspace.database.execute("SELECT stem FROM images")]
 
 
+def read_checksums(workspace: Workspace) -> set[str]:
+    return {sha256 for (sha256,) in workspace.database.execute("SELECT sha256 FROM images WHERE present")}
+
+
 def add_image(workspace: Workspace, placement: Placement, file: ImageFile, sha256: str, crc: int) -> int:
     cursor = workspace.database.execute(
         f"INSERT INTO images ({_PLACEMENT}, {_CONTENT}) VALUES ({_marks(15)})",

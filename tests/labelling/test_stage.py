@@ -1,13 +1,14 @@
 import json
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 
 from rsar_builder.errors import ConfigError, ModelError, WorkspaceError
 from rsar_builder.evaluation import evaluate
 from rsar_builder.geometry.boxes import from_horizontal
-from rsar_builder.ingest import ingest_path
+from rsar_builder.ingest import ingest, ingest_path
 from rsar_builder.labelling.stage import label, train
 from rsar_builder.labelling.ucr import CODERS
 from rsar_builder.workspace import Workspace
@@ -165,3 +166,26 @@ def test_every_coder_labels(quick, add_scenes, coder):
 @pytest.mark.parametrize("device", ["gpu", "cuda:99"])
 def test_a_device_that_is_not_there_is_one_message(rsar, workspace, device):
     assert "--device" in rsar("train", "-w", workspace.root, "--device", device, status=1).stderr
+
+
+def test_patches_spare_a_second_decoding_and_change_no_label(quick, add_scenes, tmp_path, monkeypatch):
+    add_scenes(quick, size=(768, 768), images=4, lengths=(16, 24))
+    shutil.copytree(quick.root, tmp_path / "bare", ignore=shutil.ignore_patterns("patches"))
+    with Workspace(tmp_path / "bare") as bare:
+        train(bare)
+        label(bare)
+        monkeypatch.delattr(cv2, "imdecode")
+        train(quick)
+        label(quick)
+        np.testing.assert_array_equal(read_labels(quick).boxes, read_labels(bare).boxes)
+
+
+def test_a_removed_source_leaves_no_pixels_in_the_cache(quick, add_scenes):
+    add_scenes(quick, size=(512, 512), images=2, lengths=(16, 30))
+    listed, packs = quick.config_path.read_text(), list(quick.patches.iterdir())
+    add_scenes(quick, "private", size=(512, 512), images=2, lengths=(16, 30), seed=1)
+    assert len(list(quick.patches.iterdir())) == 2
+    quick.config_path.write_text(listed)
+    quick.reload_config()
+    ingest(quick)
+    assert list(quick.patches.iterdir()) == packs

@@ -12,12 +12,13 @@ from rsar_builder.geometry.boxes import Floats, Integers
 from rsar_builder.geometry.window import Window
 from rsar_builder.images.crop import crop
 from rsar_builder.images.parallel import map_ahead
-from rsar_builder.images.scene import Pixels, Scene, open_scene
+from rsar_builder.images.patches import PATCH_SIDE, open_patched
+from rsar_builder.images.scene import Pixels, Scene
 from rsar_builder.labelling.engine import Samples
 from rsar_builder.labelling.pose import frames, turn
 
 CHIP_PIXELS = 128  # more keeps a long, thin ship's beam sharper, and costs memory for every box
-CHIP_SIDE = 1.6  # in diagonals of the horizontal box: room for every turned and jittered view
+CHIP_SIDE = PATCH_SIDE  # in diagonals of the horizontal box: room for every turned and jittered view
 VIEW_PIXELS = 48
 
 
@@ -31,7 +32,7 @@ def cut_chips(samples: Samples, size: int) -> Iterator[Tensor]:
     """The samples' chips in order, in uint8 batches (≤ `size`, rows, columns)."""
 
     def cut_image(rows: Integers) -> list[Pixels]:
-        with open_scene(samples.files[samples.image[rows[0]]]) as scene:
+        with open_patched(samples.files[samples.image[rows[0]]]) as scene:
             return cut_scene(scene, samples.horizontal[rows])
 
     if not len(samples):

@@ -103,4 +103,4 @@ def _part(workspace: Workspace, inputs: Inputs, split: Split) -> Inputs:
             f"{untrue:,} boxes in the {split} split of {workspace.root} are horizontal or model-labelled. "
             "The comparison needs rotated truth: give it a source whose boxes people drew rotated."
         )
-    return Inputs([image for image in inputs.images if image.split == split], labels)
+    return replace(inputs, images=[image for image in inputs.images if image.split == split], labels=labels)
