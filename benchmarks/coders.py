@@ -45,7 +45,8 @@ def read_set(labels: Path, images: Path, truth: Path) -> tuple[Samples, Boxes]:
         ingest_path(workspace, labels, images)
         samples = read_inputs(workspace).samples()
     # The paths lead out of the workspace, which is gone.
-    samples = replace(samples, files=[replace(file, path=file.path.resolve()) for file in samples.files])
+    files = [replace(file, path=file.path.resolve(), patches=None) for file in samples.files]
+    samples = replace(samples, files=files)
     true = [read_dota(truth / f"{file.path.stem}.txt").corners for file in samples.files]
     return samples, Boxes.of(np.repeat(np.arange(len(true)), list(map(len, true))), np.concatenate(true), "")
 

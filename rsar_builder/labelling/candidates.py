@@ -14,8 +14,12 @@ _STAMP = "searched by model {}"
 
 
 def last_searched(workspace: Workspace, model: Model) -> int:
-    """The highest id among the images that the model has searched. They are searched in order of id."""
-    return int(workspace.stamp(_STAMP.format(model.id)) or 0)
+    """The highest id among the images that the model has searched. They are searched in order of id.
+
+    A search with another `[detector] confidence` does not count.
+    """
+    confidence, _, last = (workspace.stamp(_STAMP.format(model.id)) or "").partition(" ")
+    return int(last) if confidence == str(workspace.config.detector.confidence) else 0
 
 
 def store_candidates(
@@ -32,5 +36,6 @@ def store_candidates(
     new[found[(iou > _SAME_OBJECT) & (image_ids[found] == known.image_id[given])]] = False
     columns = image_ids[new], detections.classes[new], detections.boxes[new], detections.scores[new]
     replace_candidates(workspace, model.id, searched.tolist(), *columns)
-    workspace.set_stamp(_STAMP.format(model.id), str(max(searched.max(), last_searched(workspace, model))))
+    last = max(searched.max(), last_searched(workspace, model))
+    workspace.set_stamp(_STAMP.format(model.id), f"{workspace.config.detector.confidence} {last}")
     return int(new.sum())

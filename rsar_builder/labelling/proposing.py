@@ -127,6 +127,8 @@ def _plan(
         return None
     shares = _divide(images, costs, min(limit, -(-costs.sum() // processes)), rows, image_of)
     saved = read_model(workspace.models / model.file)
+    if model.engine == "detector":
+        saved = replace(saved, settings=saved.settings | {"confidence": workspace.config.detector.confidence})
     return _Job(inputs, model, saved, inputs.samples(styles), is_round, bases, shares)
 
 

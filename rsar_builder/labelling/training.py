@@ -79,7 +79,7 @@ def _plan(workspace: Workspace, engine: str | None, device: torch.device, sparin
     engine_package(name)
     settings = config.labelling.model_dump(mode="json", exclude={"engine"})
     if name == "detector":
-        settings |= config.detector.model_dump(mode="json")
+        settings |= config.detector.model_dump(mode="json", exclude={"confidence"})
         # The description goes into releases, which hold no path of the user's.
         settings["backbone"] = settings["backbone"] and Path(settings["backbone"]).name
     pixels = [image.sha256 for image in inputs.images]

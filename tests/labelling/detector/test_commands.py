@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -73,6 +74,17 @@ def test_mmrotates_loader_gets_every_box_of_a_release(finished):
         assert [classes[label] for label in item["gt_bboxes_labels"]] == list(boxes.classes)
         apart = corners(item["gt_bboxes"].tensor)[:, :, None] - corners(boxes.boxes)[:, None]
         assert np.linalg.norm(apart, axis=3).min(2).max() < 0.1
+
+
+def test_another_confidence_searches_again_without_training(rsar, finished):
+    root = Path(shutil.copytree(finished[1], finished[1].with_name("stricter")))
+    settings = root / "rsar.toml"
+    settings.write_text(settings.read_text().replace("confidence = 0.01", "confidence = 1"))
+    result = json.loads(rsar("run", "-w", root, "--json").stdout)
+    assert not result["train"]["changed"]
+    assert finished[2]["label"]["candidates"] > 0
+    with Workspace(root) as workspace:
+        assert workspace.database.execute("SELECT count(*) FROM candidates").fetchone() == (0,)
 
 
 def test_two_processes_train_one_model_and_label_every_box_once(finished, tmp_path):
