@@ -50,6 +50,12 @@ class Commands(click.Group):
             raise click.ClickException(str(error)) from error
         except sqlite3.OperationalError as error:
             raise click.ClickException(f"The workspace's database cannot be used: {error}.") from error
+        except sqlite3.DatabaseError as error:
+            if type(error) is not sqlite3.DatabaseError:  # its other kinds are faults of ours
+                raise
+            raise click.ClickException(
+                f"The workspace's database is damaged: {error}. Restore workspace.sqlite from a backup."
+            ) from error
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from rsar_builder.config.clean import Clean
 from rsar_builder.config.dataset import Dataset
 from rsar_builder.config.detector import Detector
+from rsar_builder.config.faults import setting_fault, syntax_fault
 from rsar_builder.config.labelling import Labelling
 from rsar_builder.config.release import Release
 from rsar_builder.config.review import Review
@@ -30,11 +31,12 @@ class Config(Section):
 
 def read_config(path: Path) -> Config:
     try:
-        return Config.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
+        text = path.read_text("utf-8-sig")
+        return Config.model_validate(tomllib.loads(text))
     except UnicodeDecodeError as error:
         raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
-        raise ConfigError(f"{path} is not valid TOML: {error}. Correct that line.") from error
+        raise ConfigError(f"{path} is not valid TOML: {syntax_fault(error, text)}") from error
     except ValidationError as error:
-        faults = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+        faults = "; ".join(setting_fault(each, Config) for each in error.errors())
         raise ConfigError(f"{path}: {faults}. docs/configuration.md lists the settings.") from error

@@ -1,5 +1,8 @@
 """`[dataset]`: what is being built."""
 
+import unicodedata
+from collections import Counter
+
 from pydantic import Field, field_validator
 
 from rsar_builder.config.section import Section
@@ -20,6 +23,10 @@ class Dataset(Section):
     @field_validator("classes")
     @classmethod
     def _distinct(cls, classes: list[str]) -> list[str]:
-        if len(set(classes)) < len(classes):
-            raise ValueError("a class is listed twice")
-        return classes
+        # Ingest tidies the sources' names in the same way, and these must match them.
+        names = [" ".join(unicodedata.normalize("NFC", name).split()) for name in classes]
+        if "" in names:
+            raise ValueError("a class has no name")
+        if twice := [name for name, count in Counter(names).items() if count > 1]:
+            raise ValueError(f"{twice[0]!r} is listed twice")
+        return names

@@ -2,6 +2,9 @@
 
 from typing import Literal, TypeAlias
 
+from pydantic import field_validator
+
+from rsar_builder.config.faults import BACKSLASHES
 from rsar_builder.config.section import Section, Split
 
 FormatName: TypeAlias = Literal["dota", "voc", "coco", "yolo", "csv"]
@@ -26,3 +29,11 @@ class Source(Section):
     """`rotated` takes the smallest rectangle around each polygon as a person's rotated box."""
     follow_links: bool = False
     """Whether to read the few files that are links to a place outside the source."""
+
+    @field_validator("path", "images")
+    @classmethod
+    def _as_typed(cls, path: str | None) -> str | None:
+        # In double quotes, TOML reads the \t of data\train as a tab.
+        if path and min(path) < " ":
+            raise ValueError(f"{path!r} has a control character. {BACKSLASHES}")
+        return path

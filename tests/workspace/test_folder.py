@@ -54,9 +54,28 @@ def test_settings_saved_by_notepad_read_the_same(workspace):
         (b"[labelling]\nsede = 7", "labelling.sede"),
         (b"[labelling\n", "line 1"),
         ("[labelling]".encode("utf-16"), "UTF-8"),
+        (b'[sources.a]\npath = "a"\nlicense = "MIT"', "did you mean licence"),
+        (b'[source.a]\npath = "a"', "did you mean sources"),
+        (b'[sources.a]\npath = "a"\nclasses = ["ship"]', r"under \[dataset\]"),
+        (b'[sources]\npath = "a"', "a table of its own"),
+        (b'[sources.SSDD v1]\npath = "a"', "quotes around the name"),
+        (rb'sources.a.path = "C:\data"', "single quotes"),
+        (rb'sources.a.path = "data\train"', "single quotes"),
+        ("dataset.name = “x”".encode(), "straight quotes"),
+        (b"clean.keep_official_splits = True", "true or false"),
+        (b'release.formats = "coco"', r"\['coco'\]"),
+        (b'dataset.classes = ["ship", " ship"]', "'ship' is listed twice"),
     ],
 )
 def test_bad_settings_name_the_cause(workspace, content, cause):
     workspace.config_path.write_bytes(content)
     with pytest.raises(ConfigError, match=cause):
         workspace.reload_config()
+
+
+@pytest.mark.parametrize(("kept", "cause"), [(0, "is empty"), (8192, "is damaged")])
+def test_a_damaged_database_is_named(tmp_path, rsar, kept, cause):
+    Workspace.create(tmp_path).close()
+    whole = (tmp_path / "workspace.sqlite").read_bytes()
+    (tmp_path / "workspace.sqlite").write_bytes(whole[:kept].ljust(len(whole), b"x") if kept else b"")
+    assert cause in rsar("status", "-w", tmp_path, status=1).stderr
