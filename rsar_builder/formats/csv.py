@@ -3,14 +3,16 @@
 import csv
 import io
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 
+from rsar_builder.config.section import SPLITS
 from rsar_builder.errors import FormatError
 from rsar_builder.formats.records import UNNAMED, ImageLabels, Shape
 from rsar_builder.formats.splits import split_of
-from rsar_builder.formats.text import parse_flag, parse_number, read_text
+from rsar_builder.formats.text import MOST_SIDECAR_BYTES, parse_flag, parse_number, read_text
 
 # Headers are compared in lower case, without blanks, punctuation or a unit in brackets. The first is best.
 _HEADERS = {
@@ -39,6 +41,10 @@ _LAYOUTS = {
         for size in ("w h", "bboxw bboxh", "bboxwidth bboxheight", "width height")
     ],
 }
+# Not the radar's own, such as `incidence_angle`.
+_ANGLE = re.compile(
+    "(b?box|obb|rot|rotation)?(angle|theta|rot|rotation|orientation|heading|yaw)(in)?(deg|degrees|rad|radians)?"
+)
 _MOST_TITLE_ROWS = 30
 _THREE_DIGITS = re.compile(r"-?[1-9]\d?[.,]\d{3}")
 _DECIMAL = re.compile(r"[;\t]\"?-?(?![1-9]\d?[.,]\d{3}\b)\d+([.,])\d+\"?(?=[;\t\r\n]|$)")
@@ -52,6 +58,7 @@ def read_csv(path: Path) -> list[ImageLabels]:
         text = read_text(path)
         rows, header, layout, columns = _find_header(text)
         parse = _number_parser(text)
+        labels, splits = None, defaultdict(set)
         for number, row in rows:
             if not any(cell.strip() for cell in row) or _headers(row) == header:
                 continue
@@ -59,20 +66,44 @@ def read_csv(path: Path) -> list[ImageLabels]:
                 role: row[column].strip() if column < len(row) else "" for role, column in columns.items()
             }
             name = cells["image"]
-            if name not in images:
-                images[name] = ImageLabels(path, name, split=split_of([path.stem, cells.get("split", "")]))
+            if labels and not name and cells.get("class"):
+                # Merged cells are saved so. The box may be of the image above, which is then not whole.
+                labels.error = f"Row {number} has a box and no image. Name the image in every row."
+            else:
+                labels = images.setdefault(name, ImageLabels(path, name, split=split_of([path.stem])))
+            if cells.get("split"):
+                splits[labels.image].add(cells["split"])
             try:
                 if any(cell.strip() for cell in row[len(header) :]):
                     raise ValueError(f"it has {len(row)} cells under a header of {len(header)}")
-                images[name].shapes.extend(_shape(cells, layout, parse))
+                labels.shapes.extend(_shape(cells, layout, parse))
             except ValueError as error:
-                images[name].faults.append(f"row {number}: {error}")
+                labels.faults.append(f"row {number}: {error}")
     except csv.Error as error:
         raise FormatError(f"It is not valid CSV: {error}.") from error
     in_shares = all(max(shape.box) <= 1.5 for labels in images.values() for shape in labels.shapes)
     for labels in images.values():
         labels.in_shares = in_shares
+    _set_splits(images, splits)
     return list(images.values())
+
+
+def is_table(path: Path) -> bool:
+    """Whether a text file has the header of a table of boxes."""
+    try:
+        return bool(_find_header(read_text(path, MOST_SIDECAR_BYTES)))
+    except (FormatError, OSError, csv.Error):
+        return False
+
+
+def _set_splits(images: dict[str, ImageLabels], written: dict[str, set[str]]) -> None:
+    """From each image's cells in the split column, unless that holds no split at all, but `inshore` or so."""
+    known = {cell: split for cells in written.values() for cell in cells if (split := split_of([cell]))}
+    for name, cells in written.items() if known else ():
+        if unknown := sorted(cells - known.keys()):
+            images[name].error = f"Its split, {unknown[0][:40]!r}, is not train, val or test. Rename it."
+        else:
+            images[name].split = max((known[cell] for cell in cells), key=SPLITS.index)
 
 
 def _headers(row: list[str]) -> list[str]:
@@ -103,9 +134,10 @@ def _columns(header: list[str]) -> tuple[str, dict[str, int]] | None:
     for layout, spellings in _LAYOUTS.items():
         for names in map(str.split, spellings):
             if "image" in columns and set(names) <= set(header):
-                if layout != "corners" and {"angle", "theta", "rotation"} & set(header):
+                if layout != "corners" and any(map(_ANGLE.fullmatch, header)):
                     raise FormatError(
-                        "An angle's unit and direction cannot be told. Give corners: x1,y1,…,x4,y4."
+                        "An angle's unit and direction cannot be told. Give corners: x1,y1,…,x4,y4. "
+                        "If the boxes are horizontal, remove that column."
                     )
                 if repeated := [name for name in header if name in names and header.count(name) > 1]:
                     raise FormatError(f"Two columns are called {repeated[0]}. Remove one.")

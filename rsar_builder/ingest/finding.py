@@ -44,7 +44,7 @@ class ImageFinder:
             return Refusal("several images of its name", f"It may be {images[0].name} or {images[1].name}.")
         if leaves_source(labels.image):
             return Refusal("path leaves the source", "Only files inside the source are read.")
-        return Refusal("missing image", "It is not in the source.")
+        return Refusal("missing image", "The source has no JPEG, PNG, BMP or TIFF of that name.")
 
     def _named(self, labels: ImageLabels) -> list[Entry]:
         key = key_of(labels.image)

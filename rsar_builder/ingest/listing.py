@@ -1,6 +1,7 @@
 """Finding a source's files. Nothing is ever opened by a path from a label: only what is listed here."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
@@ -10,11 +11,25 @@ from typing import NamedTuple
 from rsar_builder.errors import SourceError
 from rsar_builder.images.info import IMAGE_SUFFIXES
 from rsar_builder.ingest.names import is_plain
+from rsar_builder.ingest.register import DEMO_FOLDER
 from rsar_builder.workspace.folder import DATABASE_NAME
 
 NAMES_SUFFIXES = (".yaml", ".yml", ".names")
-_TEXT_SUFFIXES = {".txt", ".xml", ".json", ".csv", ".tsv", ".parquet", *NAMES_SUFFIXES}
-_WORKSPACE_FOLDERS = {"cache", "models", "releases", "review"}
+LIST_SUFFIXES = (".txt", ".list", ".lst", ".csv")
+_TEXT_SUFFIXES = {".xml", ".json", ".tsv", ".parquet", *NAMES_SUFFIXES, *LIST_SUFFIXES}
+# A workspace may be a folder of the source, and the rest of what it holds is then the source's.
+_MADE_IN_WORKSPACE = {
+    "cache",
+    "models",
+    "releases",
+    "review",
+    DEMO_FOLDER,
+    "worst-cases.png",
+    "before-after.png",
+}
+_COMPANION = re.compile(
+    r"imagesets|classes\.txt|data(set)?\.ya?ml|.*\.names|(train|trainval|val|valid|test)\.(txt|li?st)"
+)
 
 
 class Entry(NamedTuple):
@@ -48,6 +63,8 @@ def list_source(path: Path, images: Path | None) -> Listing:
     for given in filter(None, (path, images)):
         if not given.exists():
             raise SourceError(f"{given} is not there. Put it back, or correct its path in rsar.toml.")
+    if images and not images.is_dir():
+        raise SourceError(f"{images} is not a folder. Set `images` in rsar.toml to the folder of the images.")
     if path.suffix.lower() in NAMES_SUFFIXES and path.is_file():
         path = path.parent
     folder = path if path.is_dir() else path.parent
@@ -72,7 +89,7 @@ def _look_around(listing: Listing, folder: Path, finds_images: bool) -> None:
         if finds_images and not listing.images:
             near = [name for name in children if is_plain(name)]
             listing.root, listing.images = parent, _images(_walk(parent, listing, near))
-        beside = [name for name in children if name.lower() in ("imagesets", "data.yaml", "classes.txt")]
+        beside = [name for name in children if _COMPANION.fullmatch(name.lower())]
         listing.companions += _walk(parent, listing, beside)
         if listing.images and listing.root.is_relative_to(parent):
             return
@@ -103,7 +120,7 @@ def _walk(root: Path, listing: Listing, only: Sequence[str] | None = None) -> li
     while waiting:
         folder, prefix, outside = waiting.pop()
         try:
-            children = list(_children(folder, is_root=not prefix))
+            children = list(_children(folder))
         except OSError as error:
             listing.unreadable.append((prefix or ".", str(error.strerror)))
             continue
@@ -129,14 +146,12 @@ def _walk(root: Path, listing: Listing, only: Sequence[str] | None = None) -> li
     return sorted(entries, key=attrgetter("name"))
 
 
-def _children(folder: str, is_root: bool) -> Iterator[os.DirEntry[str]]:
+def _children(folder: str) -> Iterator[os.DirEntry[str]]:
     """All but hidden files and what a workspace has made, which would otherwise be read back in."""
     with os.scandir(folder) as scan:
         children = sorted(scan, key=attrgetter("name"))
     is_workspace = any(child.name == DATABASE_NAME for child in children)
-    if is_workspace and not is_root:
-        return
     for child in children:
-        made = is_workspace and child.name in _WORKSPACE_FOLDERS
+        made = is_workspace and child.name in _MADE_IN_WORKSPACE
         if not (made or child.name.startswith((".", "__MACOSX", "~$"))):
             yield child

@@ -31,7 +31,7 @@ def stem_of(path: str) -> str:
 
 def key_of(path: str) -> str:
     """What an image and its labels have in common: `a/B.jpg`, `b.txt` and `b.jpg.xml` all give `b`."""
-    return _SUFFIXES.sub("", fold(path).rpartition("/")[2].strip())
+    return _SUFFIXES.sub("", fold(path).rpartition("/")[2].strip()).strip()
 
 
 def telling_words(folder: str) -> frozenset[str]:

@@ -9,10 +9,11 @@ from functools import cache
 from itertools import islice
 from pathlib import Path
 
+from rsar_builder.config.section import SPLITS
 from rsar_builder.config.sources import Source
 from rsar_builder.errors import FormatError, SourceError
 from rsar_builder.formats.coco.read import read_coco
-from rsar_builder.formats.csv import read_csv
+from rsar_builder.formats.csv import is_table, read_csv
 from rsar_builder.formats.dota.read import is_header, read_dota
 from rsar_builder.formats.records import ImageLabels
 from rsar_builder.formats.text import parse_number, read_fields
@@ -20,7 +21,7 @@ from rsar_builder.formats.voc import read_voc
 from rsar_builder.formats.yolo.read import MOST_SHARE, read_names, read_yolo
 from rsar_builder.ingest.ledger import LINK_LEAVES, Ledger, cause_of
 from rsar_builder.ingest.listing import NAMES_SUFFIXES, Entry, Listing, keeps_to_source
-from rsar_builder.ingest.names import folder_of, key_of
+from rsar_builder.ingest.names import folder_of, folder_split, key_of
 from rsar_builder.ingest.releases import find_releases, read_release
 from rsar_builder.progress import track
 
@@ -70,9 +71,20 @@ def read_source(listing: Listing, source: Source, ledger: Ledger) -> Reading:
         if other is not best and covered[other.format][0]:
             ledger.note(
                 f"It also has {other.format} labels, such as {other.labels[0][0].name}, for "
-                f"{covered[other.format][0]:,} of its images. To read those, pass --format {other.format}."
+                f"{covered[other.format][0]:,} of its images. "
+                f"To read those, run `rsar ingest` on it with --format {other.format}."
             )
+    _share_splits(readings, best)
     return best
+
+
+def _share_splits(readings: list[Reading], best: Reading) -> None:
+    """A set in several formats may have its splits in one only, as in the names of its COCO files."""
+    told = [(labels.split, key_of(labels.image)) for each in readings for _, labels in each.labels]
+    highest = {key: split for split in SPLITS for own, key in told if own == split}
+    for entry, labels in best.labels:
+        if not (labels.split or folder_split(entry.name)):
+            labels.split = highest.get(key_of(labels.image))
 
 
 def _coverage(reading: Reading, keys: set[str]) -> tuple[int, int]:
@@ -88,6 +100,8 @@ def _by_format(entries: Sequence[Entry], keys: set[str]) -> dict[str, list[Entry
             groups[_BY_SUFFIX[entry.suffix]].append(entry)
         elif entry.suffix == ".txt" and key_of(entry.name) in keys:
             sidecars[folder_of(entry.name)].append(entry)
+        elif entry.suffix == ".txt" and is_table(Path(entry.path)):  # as a spreadsheet saves text with tabs
+            groups["csv"].append(entry)
         elif entry.suffix == ".txt" and (found := _sniff(entry)):
             groups[found].append(entry)
     undecided = []

@@ -12,8 +12,8 @@ from rsar_builder.errors import FormatError, SourceError
 from rsar_builder.formats.splits import SPLIT_WORDS, split_of
 from rsar_builder.formats.text import MOST_SIDECAR_BYTES, read_text
 from rsar_builder.ingest.ledger import Ledger
-from rsar_builder.ingest.listing import Listing
-from rsar_builder.ingest.names import fold, folder_of, folder_split, key_of, stem_of, telling_words
+from rsar_builder.ingest.listing import LIST_SUFFIXES, Listing
+from rsar_builder.ingest.names import fold, folder_of, folder_split, is_plain, key_of, stem_of, telling_words
 from rsar_builder.ingest.pairing import Pair
 
 _TENTHS: tuple[Split, ...] = (*("train",) * 8, "val", "test")
@@ -27,7 +27,7 @@ def find_splits(
     """For each pair its split, and whether that is the source's own."""
     if source.split:
         return [(source.split, True)] * len(pairs)
-    listed = _read_lists(listing)
+    listed = _read_lists(listing, {pair.label_file for pair in pairs})
     own = [_own_split(pair, listed) for pair in pairs]
     if not any(own):
         own = _from_image_names(pairs) or [_from_own_folder(listing, ledger)] * len(pairs)
@@ -57,9 +57,15 @@ def _key_in_folder(path: str) -> str:
     return f"{key_of(folder_of(fold(path)))}/{key_of(path)}"
 
 
-def _read_lists(listing: Listing) -> dict[str, set[Split]]:
+def _read_lists(listing: Listing, label_files: set[str]) -> dict[str, set[Split]]:
     """The splits of each image in files such as `ImageSets/Main/train.txt`."""
-    texts = [entry for entry in listing.labels + listing.companions if entry.suffix == ".txt"]
+    texts = [
+        entry
+        for entry in listing.labels + listing.companions
+        if entry.suffix in LIST_SUFFIXES and entry.name not in label_files
+        # A table such as `test_results.csv` names images too.
+        if entry.suffix != ".csv" or is_plain(stem_of(entry.name))
+    ]
     lists = [(entry, split) for entry in texts if (split := split_of([stem_of(entry.name)]))]
     images = Counter(key_of(image.name) for image in listing.images) if lists else Counter()
     lists = [(entry, split) for entry, split in lists if key_of(entry.name) not in images]
@@ -74,12 +80,19 @@ def _read_lists(listing: Listing) -> dict[str, set[Split]]:
         except FormatError as error:
             raise SourceError(f"The split list {entry.path} cannot be read. {error}") from error
         for line in lines:
-            path = re.sub(r"\s+(-1|0|1)$", "", line.strip()).strip('"')
+            if not (path := _listed_image(line, images)):
+                continue
             listed[key_of(path)].add(split)
             if images[key_of(path)] > 1:
                 listed[_key_in_folder(path)].add(split)
     # A stem that several folders hold and several lists name says nothing about any one file.
     return {key: splits for key, splits in listed.items() if images[key] < 2 or len(splits) < 2}
+
+
+def _listed_image(line: str, images: Counter[str]) -> str | None:
+    """The line, or else its first column: others hold VOC's flags, the label's path or boxes."""
+    columns = (re.split(mark, line.strip())[0] for mark in (r"\n", r"\s+(?:-1|0|1)$", r"[,;\t]", r"\s"))
+    return next((path for column in columns if key_of(path := column.strip('"')) in images), None)
 
 
 def _from_image_names(pairs: Sequence[Pair]) -> list[Split | None]:
@@ -99,7 +112,8 @@ def _from_own_folder(listing: Listing, ledger: Ledger) -> Split | None:
         told = [word for word in telling_words(name) if not word.isdigit()]
         if len(told) == 1 and (split := SPLIT_WORDS.get(told[0])):
             ledger.note(
-                f"All of it goes to {split}, since its folder is called {name}. --split sets another."
+                f"All of it goes to {split}, since its folder is called {name}. "
+                "`split` in rsar.toml sets another."
             )
             return split
     return None

@@ -36,10 +36,10 @@ def test_the_demo_leaves_a_users_own_workspace_alone(workspace, rsar):
 
 
 def test_the_demo_never_replaces_a_folder_that_it_did_not_make(tmp_path, rsar):
-    (tmp_path / "simulated").mkdir()
-    (tmp_path / "simulated/mine.txt").write_text("mine")
+    (tmp_path / "demo-scenes").mkdir()
+    (tmp_path / "demo-scenes/mine.txt").write_text("mine")
     rsar("demo", "-w", tmp_path, status=1)
-    assert (tmp_path / "simulated/mine.txt").read_text() == "mine"
+    assert (tmp_path / "demo-scenes/mine.txt").read_text() == "mine"
 
 
 def test_real_data_never_joins_the_demos_workspace(workspace, tmp_path, rsar, monkeypatch):

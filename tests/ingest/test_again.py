@@ -178,3 +178,29 @@ def test_our_own_release_keeps_each_boxs_origin(tmp_path, workspace, source, kin
     assert labels.split.tolist() == ["train", "train"]
     np.testing.assert_allclose(labels.expected_iou, [0.75, np.nan])
     np.testing.assert_allclose(labels.boxes, read_labels(workspace).boxes, atol=0.02)
+
+
+def test_a_source_given_at_its_new_place_is_the_same_source(workspace, source, tmp_path):
+    source.image("pictures/a.png")
+    source.voc("labels/a.xml", FIRST)
+    ingest_path(workspace, source.path, source.path / "pictures")
+    (tmp_path / "disk").mkdir()
+    ingest_path(workspace, source.path.rename(tmp_path / "disk/ships"))
+    assert {name: (each.path, each.images) for name, each in workspace.config.sources.items()} == {
+        "ships": ("../disk/ships", None)
+    }
+    assert [image.stem for image in read_images(workspace).values()] == ["a"]
+
+
+def test_a_new_path_while_a_source_is_gone_needs_a_name(workspace, source, reviewed, tmp_path):
+    renamed = source.path.rename(tmp_path / "boats")
+    with pytest.raises(ConfigError, match="pass --name ships"):
+        ingest_path(workspace, renamed)
+    ingest_path(workspace, renamed, name="ships")
+    assert read_labels(workspace).origin.tolist() == ["accepted", "accepted"]
+
+
+def test_a_folder_whose_name_starts_with_a_tilde_is_found(workspace, folder, configure):
+    folder("workspace/~old ships").labelled("a")
+    configure('[sources.old]\npath = "~old ships"')
+    assert ingest(workspace).sources[0].images == 1

@@ -223,3 +223,100 @@ def test_the_stable_split_is_eight_to_one_to_one_and_keeps_a_scenes_tiles_togeth
     for scene in range(30):
         tiles = [f"P{scene}_{x}_{x + 800}_0_800.jpg" for x in range(0, 6000, 600)]
         assert len(set(map(stable_split, tiles))) == 1
+
+
+def test_a_folder_that_has_served_as_a_workspace_is_still_part_of_its_source(workspace, source, rsar):
+    source.labelled("train/a")
+    source.labelled("val/b")
+    rsar("ingest", source.path / "train", "-w", source.path / "train")
+    source.image("train/worst-cases.png")
+    source.labelled("train/releases/0.1.0/train/a")
+    ingest_path(workspace, source.path)
+    assert splits(workspace) == {"train/a.png": "train", "val/b.png": "val"}
+    assert not read_set_aside(workspace)
+
+
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [
+        ("{}.list", "{}"),
+        ("splits/{}.csv", "filename,ships\r\n{}.png,1"),
+        ("{}.txt", "./images/{0}.png ./labels/{0}.xml"),
+        ("{}.txt", "images/{}.png\t10,20,50,40,0"),
+    ],
+)
+def test_split_lists_are_read_as_other_tools_write_them(workspace, source, name, line):
+    for stem, split in (("a", "val"), ("b", "test")):
+        source.labelled(stem)
+        source.write(name.format(split), line.format(stem))
+    source.write("train_log.csv", "filename,loss\na.png,0.1\nc.png,0.2")
+    ingest_path(workspace, source.path)
+    assert splits(workspace) == {"a.png": "val", "b.png": "test"}
+
+
+def test_lists_beside_the_labels_folder_give_the_splits(workspace, source):
+    for stem, split in (("a", "val"), ("b", "test")):
+        source.image(f"images/{stem}.png")
+        source.voc(f"labels/{stem}.xml", (10, 20, 50, 40))
+        source.write(f"{split}.txt", stem)
+    ingest_path(workspace, source.path / "labels")
+    assert splits(workspace) == {"images/a.png": "val", "images/b.png": "test"}
+
+
+def test_splits_that_only_another_format_tells_are_kept(workspace, source):
+    for stem, split in (("a", "val"), ("b", "test")):
+        source.labelled(stem)
+        source.coco(f"{split}.json", {f"{stem}.png": [BOX]})
+    assert ingest_path(workspace, source.path).sources[0].format == "voc"
+    assert splits(workspace) == {"a.png": "val", "b.png": "test"}
+
+
+def test_a_split_column_puts_test_first_and_guesses_at_no_other_word(workspace, source):
+    rows = [("a", "train"), ("a", "Test"), ("b", "holdout"), ("c", "valid")]
+    for stem in "abc":
+        source.image(f"{stem}.png")
+    lines = (f"{stem}.png,{split},{10 + 50 * row},20,40,20" for row, (stem, split) in enumerate(rows))
+    source.write("boxes.csv", "\n".join(["image,split,x,y,w,h", *lines]))
+    ingest_path(workspace, source.path)
+    assert splits(workspace) == {"a.png": "test", "c.png": "val"}
+    (case,) = read_set_aside(workspace)
+    assert (case.file, "'holdout'" in case.detail) == ("b.png", True)
+
+
+def test_an_image_whose_cells_were_merged_is_not_taken_without_its_other_boxes(workspace, source):
+    source.image("a.png")
+    source.image("b.png")
+    source.write("boxes.csv", "image,class,x,y,w,h\na,ship,1,2,30,9\n,ship,90,2,30,9\nb,ship,1,2,30,9")
+    ingest_path(workspace, source.path)
+    (case,) = read_set_aside(workspace)
+    assert (case.file, case.boxes, "Row 3 has a box and no image" in case.detail) == ("a.png", 2, True)
+
+
+def test_a_spreadsheet_saved_as_text_with_tabs_is_a_table(workspace, source):
+    source.image("1.png")
+    source.write("boxes.txt", "image\tclass\tx\ty\tw\th\tincidence_angle\r\n1\t7\t10\t20\t40\t20\t35\r\n")
+    ingest_path(workspace, source.path)
+    assert read_labels(workspace).horizontal.tolist() == [[10, 20, 50, 40]]
+
+
+@pytest.mark.parametrize("title", ["angle_deg", "Rotation angle", "heading", "theta_rad"])
+def test_an_angle_column_is_never_passed_over(workspace, source, title):
+    source.image("a.png")
+    source.write("boxes.csv", f"image,cx,cy,w,h,{title}\na.png,30,30,40,20,1")
+    with pytest.raises(SourceError, match="unit and direction"):
+        ingest_path(workspace, source.path)
+
+
+@pytest.mark.parametrize(
+    ("names", "first"),
+    [("0 ship\n1 tank", "ship"), ("0: ship\n1: tank", "ship"), ("737 max\n1 x", "737 max")],
+)
+def test_a_numbered_list_of_classes_gives_their_names(workspace, source, names, first):
+    source.image("images/a .png")
+    source.image("images/b.png")
+    source.write("labels/a .txt", YOLO_BOX)
+    source.write("classes.txt", names)
+    source.write("labels/environment.yml", "a: b: c")
+    (found,) = ingest_path(workspace, source.path).sources
+    assert found.classes == {first: 1}
+    assert "background (1, such as images/b.png)" in found.notes[0]

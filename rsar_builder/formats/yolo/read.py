@@ -1,5 +1,6 @@
 """Reading YOLO text: a class number, then a centre and a size, four corners or a polygon, in shares."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -22,9 +23,12 @@ def read_names(path: Path) -> dict[str, str]:
     """The classes by number, from a `data.yaml` or from a list with a name on each line."""
     text = read_text(path, _MOST_NAMES_BYTES)
     if path.suffix.lower() not in (".yaml", ".yml"):
-        return {
-            str(number): name for number, name in enumerate(filter(None, map(str.strip, text.splitlines())))
-        }
+        lines = list(filter(None, map(str.strip, text.splitlines())))
+        numbered = [re.fullmatch(rf"{number}[\s:,=]+(.+)", line) for number, line in enumerate(lines)]
+        listed = [match[1] for match in numbered if match] if all(numbered) else lines
+        return {str(number): name for number, name in enumerate(listed)}
+    if "names" not in text.lower():  # some other tool's settings, whose faults are not the source's
+        return {}
     try:
         # The base loader keeps a class called `no` or `737` as text.
         settings = yaml.load(text, yaml.BaseLoader)
