@@ -9,7 +9,7 @@ import numpy as np
 
 from rsar_builder.errors import ConfigError
 from rsar_builder.formats.contents import Contents, ReleasedBoxes, ReleasedImage
-from rsar_builder.formats.manifest import is_release
+from rsar_builder.formats.manifest import check_outside_releases
 from rsar_builder.geometry.boxes import Flags
 from rsar_builder.images.examine import examine
 from rsar_builder.images.info import ImageFile
@@ -76,6 +76,4 @@ def check_output(path: Path, option: str, suffixes: tuple[str, ...]) -> None:
         raise ConfigError(
             f"{path} does not end in {' or '.join(suffixes)}. Pass a name that does to {option}."
         )
-    for folder in path.resolve().parents:
-        if is_release(folder):
-            raise ConfigError(f"{path} would change the release {folder}. Pass another place with {option}.")
+    check_outside_releases(path, option)

@@ -52,3 +52,35 @@ def test_commands_take_a_version_and_name_the_versions_there_are(leaking, rsar):
     assert "passed" in rsar("verify", "0.1.0", "-w", leaking.root).stdout
     for command in (["verify"], ["report"], ["diff", "0.1.0"]):
         assert "versions are 0.1.0" in rsar(*command, "0.2.0", "-w", leaking.root, status=1).stderr
+
+
+def test_verify_takes_the_highest_version_and_evaluate_any(leaking, rsar, tmp_path):
+    assert "has no releases" in rsar("verify", "-w", leaking.root, status=2).stderr
+    for version in ("0.9.0", "0.10.0"):
+        rsar("release", version, "-w", leaking.root)
+    assert "0.10.0 passed" in rsar("verify", "-w", leaking.root).stdout
+    scores = rsar(
+        "evaluate", "0.9.0", "-w", leaking.root, "--truth", tmp_path / "set", "--cases", 0, "--json"
+    )
+    assert json.loads(scores.stdout)["mean_iou"] > 0.98
+
+
+def test_a_label_edited_since_ingest_reaches_the_release(leaking, rsar, tmp_path):
+    rsar("release", "-w", leaking.root)
+    (tmp_path / "set/train/annfiles/b.txt").write_text("50 10 90 40 84 48 44 18 ferry 0\n")
+    assert "Released 1.0.0" in rsar("release", "-w", leaking.root).stdout
+    (line,) = (leaking.releases / "1.0.0/train/annfiles/b.txt").read_text().splitlines()
+    assert line.endswith(" ferry 0")
+
+
+def test_a_split_set_since_ingest_reaches_the_release(leaking, rsar):
+    leaking.config_path.write_text(leaking.config_path.read_text() + 'split = "val"\n')
+    assert list(json.loads(rsar("release", "-w", leaking.root, "--json").stdout)["splits"]) == ["val"]
+
+
+def test_no_workspace_is_started_inside_a_release(leaking, rsar, monkeypatch):
+    rsar("release", "-w", leaking.root)
+    monkeypatch.chdir(leaking.releases / "0.1.0")
+    for command in (["ingest", "."], ["run", ".", "-w", "train/new"], ["demo"]):
+        assert "would change the release" in rsar(*command, status=1).stderr
+    assert verify(".").ok

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from rsar_builder.commands import evaluate, run
-from rsar_builder.commands.options import device_option, json_option, workspace_option
+from rsar_builder.commands.options import device_option, json_option, new_workspace_option
 from rsar_builder.commands.output import print_result
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     type=click.Path(dir_okay=False, path_type=Path),
     help="Where to draw the before-and-after picture.  [default: in the workspace]",
 )
-@workspace_option
+@new_workspace_option
 @device_option
 @json_option
 def demo(scenes: int, picture: Path | None, root: Path, device: str, as_json: bool) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from rsar_builder.commands.options import existing_folder, json_option
+from rsar_builder.commands.options import existing_folder, json_option, workspace_option
 from rsar_builder.commands.output import print_result, print_table
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("labels", type=existing_folder)
+@click.argument("labels", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--truth", type=existing_folder, required=True, metavar="DIR", help="DOTA files of true boxes.")
 @click.option(
     "--only",
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     help="Where to draw the worst cases.",
 )
 @click.option("--cases", type=click.IntRange(0, 600), default=24, show_default=True, help="How many to draw.")
+@workspace_option
 @json_option
 def evaluate(
     labels: Path,
@@ -42,16 +43,18 @@ def evaluate(
     images: Path | None,
     worst: Path,
     cases: int,
+    root: Path,
     as_json: bool,
 ) -> None:
     """Score labels against known rotated boxes.
 
-    LABELS is a release, a workspace or a folder of DOTA files. Every figure stands beside that of
-    the horizontal box left unchanged.
+    LABELS is a release's folder, a version in the workspace, a workspace or a folder of DOTA files.
+    Every figure stands beside that of the horizontal box left unchanged.
     """
     from rsar_builder.evaluation import evaluate as score
+    from rsar_builder.workspace.versions import find_release
 
-    picture = worst if cases else None
+    labels, picture = find_release(labels, root), worst if cases else None
     result = score(labels, truth, only=only, source=source, images=images, picture=picture, cases=cases)
     print_result(result, show, as_json)
 

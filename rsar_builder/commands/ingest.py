@@ -11,7 +11,7 @@ from rsar_builder.commands.options import (
     images_option,
     json_option,
     name_option,
-    workspace_option,
+    new_workspace_option,
 )
 from rsar_builder.commands.output import print_result, print_table
 from rsar_builder.config.section import SPLITS
@@ -36,7 +36,7 @@ _MOST_STRAYS = 20
     help="The box that a polygon gives.  [default: horizontal]",
 )
 @click.option("--set-aside", "every_case", is_flag=True, help="List every image and box that was set aside.")
-@workspace_option
+@new_workspace_option
 @json_option
 def ingest(source: Path | None, root: Path, every_case: bool, as_json: bool, **settings: str | None) -> None:
     """Read SOURCE, a folder or a label file, in whatever format it has.

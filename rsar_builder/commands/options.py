@@ -1,13 +1,23 @@
 """Options that several commands take."""
 
+from functools import partial
 from pathlib import Path
 
 import click
 
+
+def _outside_releases(_: click.Context, __: click.Parameter, root: Path) -> Path:
+    from rsar_builder.formats.manifest import check_outside_releases
+
+    check_outside_releases(root, "-w DIR")
+    return root
+
+
 existing_path = click.Path(exists=True, path_type=Path)
 existing_folder = click.Path(exists=True, file_okay=False, path_type=Path)
 
-workspace_option = click.option(
+_workspace_option = partial(
+    click.option,
     "-w",
     "--workspace",
     "root",
@@ -16,6 +26,9 @@ workspace_option = click.option(
     metavar="DIR",
     help="The workspace.  [default: the current folder]",
 )
+workspace_option = _workspace_option()
+new_workspace_option = _workspace_option(callback=_outside_releases)
+"""For a command that may create the workspace."""
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 images_option = click.option(
     "--images",

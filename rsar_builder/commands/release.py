@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from rsar_builder.commands import clean
+from rsar_builder.commands import clean, ingest
 from rsar_builder.commands.options import json_option, workspace_option
 from rsar_builder.commands.output import print_result, print_table
 from rsar_builder.config.release import FORMATS
@@ -37,7 +37,7 @@ def release(
     root: Path,
     as_json: bool,
 ) -> None:
-    """Write the dataset to releases/VERSION, cleaning it first if that is due.
+    """Write the dataset to releases/VERSION, after taking in edits to the sources and cleaning.
 
     With no VERSION the next one is chosen from what changed, and no change makes no release.
     """
@@ -48,6 +48,9 @@ def release(
     with Workspace(root) as workspace:
         chosen = [_OTHER_NAMES.get(name, name) for name in names]
         result = clean_and_release(workspace, version, chosen, reviewed_only, archive)
+    if result.ingest and not as_json:
+        ingest.show(result.ingest)
+        click.echo()
     if result.clean and not as_json:
         clean.show(result.clean)
         click.echo()

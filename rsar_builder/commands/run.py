@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @click.argument("source", required=False, type=options.existing_path)
 @options.images_option
 @options.name_option
-@options.workspace_option
+@options.new_workspace_option
 @options.engine_option
 @options.device_option
 @options.model_option

@@ -15,20 +15,22 @@ _SHOWN = 50
 
 
 @click.command()
-@click.argument("release", type=click.Path(path_type=Path))
+@click.argument("release", type=click.Path(path_type=Path), required=False)
 @click.option("--quick", is_flag=True, help="Decode no image, and so compare no pixels between splits.")
 @workspace_option
 @json_option
-def verify(release: Path, quick: bool, root: Path, as_json: bool) -> None:
+def verify(release: Path | None, quick: bool, root: Path, as_json: bool) -> None:
     """Check a release's checksums, geometry, counts and splits.
 
     RELEASE is a release's folder, a version in the workspace, or any set in DOTA's layout, such as a
-    downloaded RSAR. A fault gives exit status 1.
+    downloaded RSAR. With none, it is the workspace's highest version. A fault gives exit status 1.
     """
     from rsar_builder.release.verification import verify as check
-    from rsar_builder.workspace.versions import find_release
+    from rsar_builder.workspace.versions import find_release, released_versions
 
-    result = check(find_release(release, root), quick)
+    if release is None and not (versions := released_versions(root / "releases")):
+        raise click.UsageError(f"{root.resolve()} has no releases. Pass RELEASE, or a workspace with -w DIR.")
+    result = check(find_release(release, root) if release else root / "releases" / versions[-1], quick)
     print_result(result, show, as_json)
     if not result.ok:
         raise SystemExit(1)

@@ -10,7 +10,7 @@ from pydantic.dataclasses import dataclass
 
 from rsar_builder.config.release import VERSION_PATTERN, FormatName
 from rsar_builder.config.section import Split
-from rsar_builder.errors import ReleaseError
+from rsar_builder.errors import ConfigError, ReleaseError
 
 MANIFEST = "manifest.json"
 IMAGES_TABLE = "images.parquet"
@@ -172,6 +172,15 @@ def is_release(folder: Path) -> bool:
         return False
     with (folder / MANIFEST).open("rb") as file:
         return _MARK in file.read(256)
+
+
+def check_outside_releases(path: Path, option: str) -> None:
+    """Refuses to write in a release, which would make `rsar verify` fail."""
+    for folder in (path.resolve(), *path.resolve().parents):
+        if is_release(folder):
+            raise ConfigError(
+                f"Writing to {path} would change the release {folder}. Pass another place with {option}."
+            )
 
 
 def read_manifest(folder: Path) -> Manifest:

@@ -1,6 +1,7 @@
 """Reading a set in DOTA's layout that we did not make, such as a downloaded RSAR."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +18,8 @@ from rsar_builder.geometry.boxes import envelope, from_corners
 from rsar_builder.images.examine import hash_file
 from rsar_builder.images.info import IMAGE_SUFFIXES
 
+_IMAGES = "[iI][mM][aA][gG][eE][sS]/"
+
 
 @dataclass(frozen=True, slots=True)
 class Entry:
@@ -27,6 +30,8 @@ class Entry:
     images: list[Path]
     """One, if all is well."""
     labels: ImageLabels | None
+    withheld: bool
+    """Whether no image of its folder has labels, as in a benchmark's test split."""
 
 
 def read_entries(folder: Path) -> list[Entry]:
@@ -39,21 +44,30 @@ def read_entries(folder: Path) -> list[Entry]:
             f"{folder} is neither a release nor a set in DOTA's layout (SPLIT/images beside SPLIT/annfiles). "
             "Pass a folder such as releases/0.1.0, and unpack an archive first."
         )
-    entries = []
+    entries: list[Entry] = []
+    image_folders = set()
     for label_folder, labels in label_files.items():
         if is_release(release := label_folder.parent.parent):
             raise ReleaseError(f"{folder} is not itself a release. Pass one within it, such as {release}.")
-        beside = (path for path in label_folder.parent.iterdir() if path.name.lower() == "images")
-        images = defaultdict(list)
-        for path in sorted(next(beside, label_folder).iterdir()):
-            if path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith("."):
-                images[path.stem].append(path)
-        split = split_of(label_folder.relative_to(folder.parent).parts) or "train"
-        for stem in sorted({*labels, *images}):
-            entries.append(
-                Entry(split, stem, images[stem], read_labels(labels[stem]) if stem in labels else None)
-            )
+        image_folder = next(label_folder.parent.glob(_IMAGES), label_folder)
+        image_folders.add(image_folder)
+        split = split_of(label_folder.relative_to(folder.parent).parts)
+        entries += _entries(image_folder, labels, split or "train")
+    for withheld in sorted(set(folder.glob(f"*/{_IMAGES}")) - image_folders):
+        if split := split_of([withheld.parent.name]):
+            entries += _entries(withheld, {}, split)
     return entries
+
+
+def _entries(image_folder: Path, labels: dict[str, Path], split: Split) -> Iterator[Entry]:
+    images = defaultdict(list)
+    for path in sorted(image_folder.iterdir()):
+        if path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith("."):
+            images[path.stem].append(path)
+    for stem in sorted({*labels, *images}):
+        yield Entry(
+            split, stem, images[stem], read_labels(labels[stem]) if stem in labels else None, not labels
+        )
 
 
 def read_labels(path: Path) -> ImageLabels:

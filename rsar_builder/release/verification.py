@@ -203,11 +203,14 @@ def _check_dota_set(folder: Path, quick: bool, problems: list[Problem]) -> tuple
     def within(path: Path) -> str:
         return os.path.relpath(path, folder).replace(os.sep, "/")
 
+    for withheld in sorted({entry.images[0].parent for entry in entries if entry.withheld}):
+        problems.append(Problem("files", within(withheld), "has no labels", is_fault=False))
     namesakes: dict[str, list[str]] = defaultdict(list)
     for entry in entries:
         namesakes[entry.stem] += map(within, entry.images)
         if entry.labels is None:
-            problems.append(Problem("files", within(entry.images[0]), "has no label file"))
+            if not entry.withheld:
+                problems.append(Problem("files", within(entry.images[0]), "has no label file"))
             continue
         name = within(entry.labels.file)
         if not entry.images:

@@ -178,3 +178,12 @@ def test_a_flipped_and_re_encoded_copy_in_another_split_is_a_leak(foreign):
 def test_a_folder_that_is_no_dataset_is_an_error(project, rsar):
     assert "neither a release nor" in rsar("verify", project.workspace.root, status=1).stderr
     assert str(release(project.workspace).path) in rsar("verify", project.workspace.root, status=1).stderr
+
+
+def test_a_split_whose_labels_are_withheld_is_still_searched_for_leaks(foreign):
+    shutil.rmtree(foreign / "test/annfiles")
+    result = verify(foreign)
+    assert result.ok
+    assert [(each.file, each.message) for each in result.warnings] == [("test/images", "has no labels")]
+    shutil.copy(foreign / "train/images/a.png", foreign / "test/images/d.png")
+    assert faults(foreign) == [("train/images/a.png", "is a copy of test/images/d.png")]
