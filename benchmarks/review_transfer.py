@@ -9,6 +9,7 @@ import shutil
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import httpx
@@ -82,21 +83,36 @@ def list_answers(client: httpx.Client, project: str) -> float:
     return time.perf_counter() - start
 
 
-def transfer(client: httpx.Client, workspace: Path, *selection: object) -> list[list[str]]:
+def connect(server: dict) -> httpx.Client:
+    token = json.loads(Path(server["credentials_file"]).read_text())["token"]
+    headers = {"Authorization": f"Token {token}"}
+    return httpx.Client(base_url=server["url"], headers=headers, timeout=600, trust_env=False)
+
+
+def time_the_server(server: dict, project: str) -> tuple[float, float, float]:
+    """Seconds to serve the next task, to import all and, once all are accepted, to list the answers."""
+    with connect(server) as client:
+        serving = client.get(f"/api/projects/{project}/next/").raise_for_status().elapsed.total_seconds()
+        importing = replay(client, project)
+        accept_all(client, project)
+        return serving, importing, list_answers(client, project)
+
+
+def transfer(server: dict, workspace: Path, *selection: object) -> list[list[str]]:
     """Pushes, accepts and pulls. Leaves the workspace as it was."""
     database = workspace / "workspace.sqlite"
     untouched = shutil.copy(database, workspace.parent)
     push, again = (measure_rsar("review", "push", "-w", workspace, "--json", *selection) for _ in range(2))
     pushed = json.loads(push.stdout)
     project = pushed["url"].split("/")[-2]
-    serving = client.get(f"/api/projects/{project}/next/").raise_for_status().elapsed.total_seconds()
-    importing = replay(client, project)
-    accept_all(client, project)
-    listing = list_answers(client, project)
+    # In a process of its own, or the pictures that it holds would count as the pull's memory.
+    with ProcessPoolExecutor(1) as pool:
+        serving, importing, listing = pool.submit(time_the_server, server, project).result()
     pull = measure_rsar("review", "pull", "-w", workspace, "--json")
     assert json.loads(pull.stdout)["accepted"] == pushed["objects"]
     # Without this description, the next push makes a project of its own.
-    client.patch(f"/api/projects/{project}/", json={"description": ""}).raise_for_status()
+    with connect(server) as client:
+        client.patch(f"/api/projects/{project}/", json={"description": ""}).raise_for_status()
     shutil.copy(untouched, database)
     sizes = f"{pushed['objects']:,}", f"{sum(pushed['tasks'].values()):,}"
     costs = [("push", push, importing), ("push again", again, ""), ("pull", pull, listing)]
@@ -109,11 +125,8 @@ def transfer(client: httpx.Client, workspace: Path, *selection: object) -> list[
 
 def run(workspace: Path, objects: int) -> None:
     server = json.loads(measure_rsar("review", "start", "-w", workspace, "--json").stdout)
-    token = json.loads(Path(server["credentials_file"]).read_text())["token"]
-    headers = {"Authorization": f"Token {token}"}
-    with httpx.Client(base_url=server["url"], headers=headers, timeout=600, trust_env=False) as client:
-        rows = transfer(client, workspace, "--budget", objects, "--split", "test")
-        rows += transfer(client, workspace, "--budget", objects)
+    rows = transfer(server, workspace, "--budget", objects, "--split", "test")
+    rows += transfer(server, workspace, "--budget", objects)
     print_markdown(["command", "objects", "tasks", "seconds", "the server alone", "peak MB"], rows)
 
 

@@ -3,10 +3,10 @@
 import hashlib
 from collections import Counter
 from dataclasses import dataclass
-from itertools import islice
 
 from rsar_builder.progress import log, track
 from rsar_builder.review.answers import record
+from rsar_builder.review.batches import batches_ahead
 from rsar_builder.review.disputes import Dispute, read_disputes
 from rsar_builder.review.projects import Projects
 from rsar_builder.review.studio import RemoteTask, Studio, connect
@@ -47,7 +47,7 @@ def pull_projects(workspace: Workspace, studio: Studio, projects: Projects) -> P
         # Noted first, so that whatever changes during this pull is read by the next.
         total, moment = studio.survey(project.remote_id)
         changed = track(studio.changed(project.remote_id, project.pulled_to), "Pulling")
-        while batch := list(islice(changed, _TASKS_A_COMMIT)):
+        for batch in batches_ahead(changed, _TASKS_A_COMMIT):
             with workspace.transaction():
                 for remote in batch:
                     counts += _read(workspace, studio, project, remote, projects.classes)

@@ -1,15 +1,16 @@
 """`rsar review push`: sending the tasks that the server lacks, and renewing those that wait there."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain
 
 from rsar_builder.errors import ConfigError, WorkspaceError
 from rsar_builder.images.parallel import map_ahead
 from rsar_builder.progress import track
 from rsar_builder.review import pictures
 from rsar_builder.review.backlog import Backlog, Scored, Selection
+from rsar_builder.review.batches import batches_ahead
 from rsar_builder.review.projects import Projects
 from rsar_builder.review.pulling import Pulled, pull_projects
 from rsar_builder.review.queue import plan_queue, renew
@@ -18,7 +19,7 @@ from rsar_builder.review.sampling import plan_audit
 from rsar_builder.review.searching import plan_search
 from rsar_builder.review.studio import Studio, connect, to_import
 from rsar_builder.workspace import Workspace, review_tasks
-from rsar_builder.workspace.inventory import UNLABELLED
+from rsar_builder.workspace.inventory import UNLABELLED, Image, Labels
 from rsar_builder.workspace.review_tasks import Project, Purpose
 
 _TASKS_A_DRAWING = 8  # more opens a shared image less often, and holds more pictures in memory
@@ -85,20 +86,23 @@ def push(
 
 def _send(backlog: Backlog, studio: Studio, project: Project, tasks: Sequence[Scored]) -> None:
     """Each task is stored before it is sent, so that a later pull knows it whatever happens in between."""
+    images, labels = backlog.images, backlog.labels  # read here, since no other thread may use the database
     groups = (tasks[start : start + _TASKS_A_DRAWING] for start in range(0, len(tasks), _TASKS_A_DRAWING))
-    drawn = chain.from_iterable(map_ahead(lambda group: list(_entries(backlog, group)), groups, batch=1))
-    entries = track(drawn, "Pushing", len(tasks))
-    for start in range(0, len(tasks), _TASKS_AN_IMPORT):
-        batch, ready = tasks[start : start + _TASKS_AN_IMPORT], list(islice(entries, _TASKS_AN_IMPORT))
+    drawn = chain.from_iterable(
+        map_ahead(lambda group: list(_entries(group, images, labels)), groups, batch=1)
+    )
+    entries = track(zip(tasks, drawn, strict=True), "Pushing", len(tasks))
+    for pairs in batches_ahead(entries, _TASKS_AN_IMPORT):
+        batch, ready = zip(*pairs, strict=True)
         review_tasks.store_tasks(backlog.workspace, project, batch)
         ids = studio.send(project.remote_id, ready)
         review_tasks.store_arrivals(backlog.workspace, zip(ids, (task.key for task, _ in batch), strict=True))
 
 
-def _entries(backlog: Backlog, group: Sequence[Scored]) -> Iterator[Json]:
-    drawn = pictures.draw([task for task, _ in group], backlog.images, backlog.labels)
+def _entries(group: Sequence[Scored], images: Mapping[int, Image], labels: Labels) -> Iterator[Json]:
+    drawn = pictures.draw([task for task, _ in group], images, labels)
     for (task, score), picture in zip(group, drawn, strict=True):
-        image, *others = {backlog.images[cell.image_id] for cell in task.cells}
+        image, *others = {images[cell.image_id] for cell in task.cells}
         origin = f"{len(others) + 1} images" if others else f"{image.source}: {image.name}"
         yield to_import(task, score, picture, origin)
 

@@ -159,7 +159,9 @@ def connect(workspace: Workspace, url: str | None = None) -> Iterator[Studio]:
     url = url or workspace.config.review.url
     address, token = _team_server(url) if url else _own_server(workspace)
     try:
-        with httpx.Client(timeout=_TIMEOUT, trust_env=bool(url)) as transport:
+        with httpx.Client(
+            timeout=_TIMEOUT, trust_env=bool(url), event_hooks={"response": [_unlink]}
+        ) as transport:
             # A retried import would be made twice.
             client = LabelStudio(  # type: ignore[no-untyped-call]
                 base_url=address, api_key=token, max_retries=0, httpx_client=transport
@@ -178,6 +180,11 @@ def connect(workspace: Workspace, url: str | None = None) -> Iterator[Studio]:
             f"{address} answered {error.status_code}: {str(error.body)[:300]}\n"
             "Check that this is Label Studio's own address, then run this again."
         ) from None
+
+
+def _unlink(response: httpx.Response) -> None:
+    """A response and its stream refer to each other, which keeps both bodies until a full collection."""
+    response.stream = httpx.ByteStream(response.read())
 
 
 def _own_server(workspace: Workspace) -> tuple[str, str]:

@@ -1,5 +1,6 @@
 """Push and pull against a real Label Studio."""
 
+import gc
 import json
 import os
 import signal
@@ -9,6 +10,7 @@ import threading
 import time
 from datetime import timedelta
 
+import httpx
 import pytest
 
 from rsar_builder import review
@@ -77,6 +79,22 @@ def test_a_pull_reads_only_what_changed_and_pages_through_it(workspace, fleet, s
     monkeypatch.setattr(pulling, "_read", lambda *given: read.append(given[3].id) or real(*given))
     assert review.pull(workspace, server.url).accepted == 1
     assert read == [tasks[3]["id"], tasks[4]["id"]]
+
+
+def test_no_request_or_answer_waits_for_the_garbage_collector(workspace, fleet, server):
+    def held():
+        return sum(type(each) is httpx.Response for each in gc.get_objects())
+
+    fleet([0.1])
+    gc.collect()
+    gc.disable()
+    try:
+        before = held()
+        review.push(workspace, server.url)
+        review.pull(workspace, server.url)
+        assert held() == before
+    finally:
+        gc.enable()
 
 
 def test_new_proposals_reorder_the_untouched_tasks_only(workspace, fleet, propose, server, api):
