@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,18 +46,12 @@ def find_candidates(
 def _by_outline(fingerprints: Fingerprints, sizes: Integers, new: Flags) -> Iterator[Match]:
     asking = np.flatnonzero(new)
     codes, outlines = _outline_codes(fingerprints.outlines, 0), fingerprints.outlines[asking]
-
-    def search(orientations: Integers) -> Integers:
-        queries = np.concatenate([_outline_codes(outlines, each) for each in orientations.tolist()])
-        images, turns = np.tile(asking, len(orientations)), np.repeat(orientations, len(asking))
-        found = [np.empty((0, 4), np.int64)]
-        for rows, others, bits in near_codes(queries, codes, _OUTLINE_BITS, patience=2):
-            found.append(np.column_stack([images[rows], bits, others, turns[rows]])[images[rows] != others])
-        return _nearest_few(np.concatenate(found))
-
-    # Each search sorts all the codes, so a few new images ask in every orientation at once.
-    groups = np.arange(8).reshape(1 if 8 * len(asking) <= len(codes) else 8, -1)
-    nearest = _nearest_few(np.concatenate(list(map_ahead(search, groups, batch=1))))
+    queries = np.concatenate(list(map_ahead(partial(_outline_codes, outlines), range(8), batch=1)))
+    found = [np.empty((0, 4), np.int64)]
+    for rows, others, bits in near_codes(queries, codes, _OUTLINE_BITS, patience=2):
+        orientations, images = rows // len(asking), asking[rows % len(asking)]
+        found.append(_nearest_few(np.column_stack([images, bits, others, orientations])[images != others]))
+    nearest = _nearest_few(np.concatenate(found))
     matches = set()
     for image, _, other, orientation in nearest.tolist():
         match = Match(other, image, "outline", orientation, _whole(sizes[other]), _whole(sizes[image]))
