@@ -13,6 +13,7 @@ from rsar_builder.formats.dota.read import read_dota_folder
 from rsar_builder.formats.dota.write import dota_word
 from rsar_builder.formats.manifest import is_release
 from rsar_builder.formats.text import read_text
+from rsar_builder.formats.yolo.read import MOST_SHARE
 from rsar_builder.geometry.boxes import Floats, Names, corners, from_horizontal
 from rsar_builder.images.examine import examine
 from rsar_builder.images.info import IMAGE_SUFFIXES, ImageFile
@@ -106,7 +107,8 @@ def _read_dota(folder: Path, wanted: set[str] | None) -> Truth:
     for number, each in enumerate(files):
         if each.faults:
             raise FormatError(
-                f"{each.file}, {each.faults[0]}. Correct that line: leaving it out would move the scores."
+                f"{each.file}, {each.faults[0]}. Correct that line: leaving it out would move the scores. "
+                "If the file holds no labels, move it away."
             )
         if (first := stems.setdefault(each.image, number)) != number:
             raise FormatError(
@@ -121,6 +123,11 @@ def _read_dota(folder: Path, wanted: set[str] | None) -> Truth:
     )
     if (far := boxes.image[np.abs(boxes.corners).max((1, 2)) > _FARTHEST]).size:
         raise FormatError(f"{files[far[0]].file} has a coordinate beyond ±{_FARTHEST:,} pixels. Correct it.")
+    if len(boxes) and np.abs(boxes.corners[:, 1:]).max() <= MOST_SHARE:
+        raise FormatError(
+            f"{files[boxes.image[0]].file} holds shares of an image's size, as YOLO files do. "
+            "Pass DOTA files in pixels: `rsar ingest` and `rsar release` make them from any format."
+        )
     return Truth(stems, boxes)
 
 

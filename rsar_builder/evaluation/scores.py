@@ -86,7 +86,7 @@ def evaluate(
     if not len(expected):
         raise ConfigError(
             f"No image of {labels} has true boxes in {truth}. A truth file must have its image's stem, "
-            f"as {next(iter(known.stems))}.txt is for an image {next(iter(known.stems))}.png."
+            f"as 000001.txt is for 000001.png. The first there is {next(iter(known.stems))}.txt."
         )
     unchanged = candidate.unchanged
     if unchanged is None:

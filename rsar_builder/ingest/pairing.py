@@ -56,7 +56,8 @@ def pair_up(listing: Listing, reading: Reading, source: Source, ledger: Ledger) 
             f"{listing.path} labels its images in more than one way. For {conflicts[0].file}, "
             f"{conflicts[0].detail} Pass the one label file or folder to read."
         )
-    if empty := [pair.image.name for pair in pairs if not pair.labels.box_count]:
+    empty = [pair.image.name for pair in pairs if not pair.labels.box_count]
+    if empty and reading.format != "release":
         ledger.note(
             f"Images with no box are taken as background ({len(empty):,}, such as {empty[0]}). "
             "Remove any that nobody has labelled yet."

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -33,7 +34,11 @@ from rsar_builder.release.description import count_splits
 from rsar_builder.release.dota_set import read_entries, read_labels
 from rsar_builder.release.selection import count_exclusions
 
-_LEFT_BY_READERS = ("labels.cache", ".DS_Store", "Thumbs.db")
+# By Ultralytics, by file managers, and by Git or Hugging Face's client where the release is published.
+_LEFT_BY_TOOLS = re.compile(
+    r"(.*/)?(labels\.cache|\.DS_Store|\._[^/]*|Thumbs\.db|desktop\.ini)"
+    r"|\.gitattributes|(\.git|\.cache/huggingface)/.*"
+)
 
 
 @dataclass(frozen=True)
@@ -113,7 +118,7 @@ def _check_listing(folder: Path, manifest: Manifest, problems: list[Problem]) ->
     # With cache="disk", Ultralytics also saves each image as an array beside it.
     arrays = {f"{name.rpartition('.')[0]}.npy" for name in listed if "/images/" in name}
     for name in sorted(found - listed.keys() - arrays - {MANIFEST}):
-        if name.rpartition("/")[2] not in _LEFT_BY_READERS:
+        if not _LEFT_BY_TOOLS.fullmatch(name):
             problems.append(Problem("files", name, "was added"))
     return [name for name in listed if name in found]
 

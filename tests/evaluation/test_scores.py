@@ -175,3 +175,8 @@ def test_an_unlabelled_workspace_says_what_to_run(workspace, rsar):
 def test_the_picture_never_lands_inside_a_release(built, rsar, monkeypatch):
     monkeypatch.chdir(built / "workspace/releases/0.1.0")
     assert "--worst" in rsar("evaluate", ".", "--truth", built / "truth", status=1).stderr
+
+
+def test_yolo_files_are_not_scored_as_pixels(built, tmp_path, rsar):
+    (tmp_path / "scene0_00000.txt").write_text("5 0.05 0.22 0.24 0.18 0.25 0.36 0.06 0.4\n")
+    assert "as YOLO files do" in rsar("evaluate", built / "workspace", "--truth", tmp_path, status=1).stderr

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from rsar_builder.errors import ConfigError
+from rsar_builder.errors import ConfigError, SourceError
 from rsar_builder.ingest import add_source, ingest, ingest_path, storing
 from rsar_builder.releasing import clean_and_release
 from rsar_builder.workspace import Workspace
@@ -204,3 +204,20 @@ def test_a_folder_whose_name_starts_with_a_tilde_is_found(workspace, folder, con
     folder("workspace/~old ships").labelled("a")
     configure('[sources.old]\npath = "~old ships"')
     assert ingest(workspace).sources[0].images == 1
+
+
+@pytest.mark.parametrize(
+    ("damaged", "cause"),
+    [
+        ("*/labels/a.txt", "was edited"),
+        ("annotations/*.json", "was edited"),
+        ("objects.parquet", "pseudo-labels"),
+    ],
+)
+def test_a_release_is_refused_where_reading_it_would_lose_edits_or_origins(
+    tmp_path, workspace, reviewed, damaged, cause
+):
+    released = clean_and_release(workspace, formats=["dota", "coco", "yolo"]).release.path
+    next(released.glob(damaged)).write_text("")
+    with Workspace.create(tmp_path / "second") as second, pytest.raises(SourceError, match=cause):
+        ingest_path(second, released)

@@ -187,3 +187,17 @@ def test_a_split_whose_labels_are_withheld_is_still_searched_for_leaks(foreign):
     assert [(each.file, each.message) for each in result.warnings] == [("test/images", "has no labels")]
     shutil.copy(foreign / "train/images/a.png", foreign / "test/images/d.png")
     assert faults(foreign) == [("train/images/a.png", "is a copy of test/images/d.png")]
+
+
+def test_what_publishing_and_file_managers_leave_is_not_damage(folder):
+    for name in (
+        ".git/objects/ab",
+        ".gitattributes",
+        ".cache/huggingface/x.lock",
+        "train/._images",
+        "desktop.ini",
+    ):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+    (folder / ".hidden").touch()
+    assert faults(folder) == [(".hidden", "was added")]
