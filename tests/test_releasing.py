@@ -32,7 +32,7 @@ def test_the_function_refuses_what_is_not_cleaned(leaking):
 
 
 def test_the_command_cleans_first_and_only_when_that_is_due(leaking, rsar):
-    assert "Dropped: 1 images" in rsar("release", "-w", leaking.root).stdout
+    assert "Dropped: 1 image and" in rsar("release", "-w", leaking.root).stdout
     folder = leaking.releases / "0.1.0"
     assert sorted(path.stem for path in folder.glob("*/images/*")) == ["b", "c", "d"]
     assert verify(folder).ok

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from rsar_builder.commands.options import json_option, workspace_option
-from rsar_builder.commands.output import print_json, print_table
+from rsar_builder.commands.output import counted, images_and_boxes, print_json, print_table
 
 if TYPE_CHECKING:
     from rsar_builder.clean import Cleaned
@@ -48,12 +48,13 @@ def clean(
 
 def show(result: "Cleaned") -> None:
     if not result.findings:
-        click.echo(f"Cleaning found nothing wrong in {result.images:,} images.")
+        click.echo(f"Cleaning found nothing wrong in {counted(result.images, 'image')}.")
         return
     click.echo(
-        f"Cleaned {result.images:,} images. Dropped: {result.dropped_images:,} images and "
-        f"{result.dropped_boxes:,} boxes. Moved to another split: {result.moved_images:,} images. "
-        f"Carried over from copies: {result.carried_boxes:,} labels."
+        f"Cleaned {counted(result.images, 'image')}. "
+        f"Dropped: {images_and_boxes(result.dropped_images, result.dropped_boxes)}. "
+        f"Moved to another split: {counted(result.moved_images, 'image')}. "
+        f"Carried over from copies: {counted(result.carried_boxes, 'label')}."
     )
     counts = Counter((finding.kind.replace("_", " "), finding.action) for finding in result.findings)
     print_table(["finding", "action", "count"], [(*key, count) for key, count in counts.items()])

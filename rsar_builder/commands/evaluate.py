@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from rsar_builder.commands.options import existing_folder, json_option, workspace_option
-from rsar_builder.commands.output import print_result, print_table
+from rsar_builder.commands.output import counted, print_result, print_table
 
 if TYPE_CHECKING:
     from rsar_builder.evaluation import Evaluation
@@ -61,8 +61,8 @@ def evaluate(
 
 def show(result: "Evaluation") -> None:
     click.echo(
-        f"{result.boxes:,} true boxes scored, {result.coverage:.1%} of the truth; "
-        f"{result.extra_boxes:,} extra labels."
+        f"{counted(result.boxes, 'true box')} scored, {result.coverage:.1%} of the truth; "
+        f"{counted(result.extra_boxes, 'extra label')}."
     )
     print_table(
         ["", "mean IoU", "IoU ≥ 0.5", "IoU ≥ 0.75", "median angle error", "AP50", "AP75", "mAP"],

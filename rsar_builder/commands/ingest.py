@@ -13,7 +13,7 @@ from rsar_builder.commands.options import (
     name_option,
     new_workspace_option,
 )
-from rsar_builder.commands.output import print_result, print_table
+from rsar_builder.commands.output import counted, print_result, print_table
 from rsar_builder.config.section import SPLITS
 from rsar_builder.config.sources import FormatName
 
@@ -81,9 +81,8 @@ def show(result: "Ingested") -> None:
     )
     for each in result.sources:
         for group in each.set_aside:
-            things = group.kind if group.cases == 1 else {"box": "boxes"}.get(group.kind, f"{group.kind}s")
-            boxes = f" with {_boxes(group.boxes)}" if group.kind == "image" and group.boxes else ""
-            click.echo(f"{each.name}: set aside {group.cases:,} {things}{boxes}: {group.reason}")
+            boxes = f" with {counted(group.boxes, 'box')}" if group.kind == "image" and group.boxes else ""
+            click.echo(f"{each.name}: set aside {counted(group.cases, group.kind)}{boxes}: {group.reason}")
             click.echo(f"  {'first ' * (group.cases > 1)}{group.file}: {group.detail}")
         for note in each.notes:
             click.echo(f"{each.name}: {note}")
@@ -95,12 +94,8 @@ def show(result: "Ingested") -> None:
             for text in (stray.source, stray.class_name, stray.suggestion or "NAME")
         )
         click.echo(
-            f"{stray.source}: class {stray.class_name!r} ({_boxes(stray.boxes)}) {stray.why}. To rename it, "
-            f"add under [sources.{source}] in rsar.toml: class_map.{name} = {target}"
+            f"{stray.source}: class {stray.class_name!r} ({counted(stray.boxes, 'box')}) {stray.why}. "
+            f"To rename it, add under [sources.{source}] in rsar.toml: class_map.{name} = {target}"
         )
     if len(result.strays) > _MOST_STRAYS:
         click.echo(f"--json lists all {len(result.strays):,} stray classes.")
-
-
-def _boxes(count: int) -> str:
-    return "1 box" if count == 1 else f"{count:,} boxes"

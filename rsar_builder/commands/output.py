@@ -45,3 +45,12 @@ def _cell(value: object) -> str:
     if isinstance(value, int):
         return f"{value:,}"
     return "" if value is None else str(value)
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 box`, `2,500 boxes`."""
+    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("x") else "s")
+
+
+def images_and_boxes(images: int, boxes: int) -> str:
+    return f"{counted(images, 'image')} and {counted(boxes, 'box')}"

@@ -7,7 +7,7 @@ import click
 
 from rsar_builder.commands import clean, ingest
 from rsar_builder.commands.options import json_option, workspace_option
-from rsar_builder.commands.output import print_result, print_table
+from rsar_builder.commands.output import images_and_boxes, print_result, print_table
 from rsar_builder.config.release import FORMATS
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ def show(result: "Released") -> None:
     )
     if result.excluded_images or result.excluded_boxes:
         click.echo(
-            f"Left out: {result.excluded_images:,} images and {result.excluded_boxes:,} boxes. "
+            f"Left out: {images_and_boxes(result.excluded_images, result.excluded_boxes)}. "
             "manifest.json gives the reason for each."
         )
     if result.archive:

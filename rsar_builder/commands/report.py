@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from rsar_builder.commands.options import json_option, workspace_option
-from rsar_builder.commands.output import print_result
+from rsar_builder.commands.output import images_and_boxes, print_result
 
 if TYPE_CHECKING:
     from rsar_builder.report import Reported
@@ -35,8 +35,8 @@ def report(release: Path | None, output: Path | None, root: Path, as_json: bool)
 
 
 def show(result: "Reported") -> None:
-    click.echo(f"Report on {result.images:,} images and {result.boxes:,} boxes: {result.path}")
+    click.echo(f"Report on {images_and_boxes(result.images, result.boxes)}: {result.path}")
     if result.missing_pictures:
         click.echo(
-            f"{result.missing_pictures:,} pictures are left out, because their images were moved or changed."
+            f"Pictures left out, because their images were moved or changed: {result.missing_pictures:,}."
         )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from rsar_builder.commands.options import json_option, workspace_option
-from rsar_builder.commands.output import print_result, print_table
+from rsar_builder.commands.output import images_and_boxes, print_result, print_table
 from rsar_builder.commands.train import show_styles
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def status(root: Path, as_json: bool) -> None:
 def show(result: Status) -> None:
     counts = result.counts
     sources = ", ".join(counts.sources) or "no source"
-    click.echo(f"{result.images:,} images and {result.objects:,} boxes from {sources}")
+    click.echo(f"{images_and_boxes(result.images, result.objects)} from {sources}")
     if counts.splits:
         rows = [
             (name, each.images, each.objects, each.unlabelled, each.unreviewed)
@@ -37,10 +37,10 @@ def show(result: Status) -> None:
         print_table(["split", "images", "boxes", "not yet rotated", "unreviewed pseudo-labels"], rows)
     if counts.set_aside_images or counts.set_aside_boxes:
         click.echo(
-            f"Set aside at ingest: {counts.set_aside_images:,} images and {counts.set_aside_boxes:,} boxes"
+            f"Set aside at ingest: {images_and_boxes(counts.set_aside_images, counts.set_aside_boxes)}"
         )
     if counts.dropped_images or counts.dropped_objects:
-        click.echo(f"Dropped since: {counts.dropped_images:,} images and {counts.dropped_objects:,} boxes")
+        click.echo(f"Dropped since: {images_and_boxes(counts.dropped_images, counts.dropped_objects)}")
     if result.styles:
         click.echo()
         show_styles(result.styles)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from rsar_builder.commands.options import json_option, workspace_option
-from rsar_builder.commands.output import print_result
+from rsar_builder.commands.output import images_and_boxes, print_result
 
 if TYPE_CHECKING:
     from rsar_builder.release.verification import Verification
@@ -46,6 +46,6 @@ def show(result: "Verification") -> None:
     if not result.ok:
         click.echo(f"{result.path} failed ({totals}).")
         return
-    click.echo(f"{result.path} passed, with {result.images:,} images and {result.boxes:,} boxes ({totals}).")
+    click.echo(f"{result.path} passed, with {images_and_boxes(result.images, result.boxes)} ({totals}).")
     if result.version is None:
         click.echo("It has no RSAR Builder manifest, so there were no checksums or counts to check.")

@@ -177,7 +177,7 @@ def test_the_page_stays_small_for_250_000_boxes_in_500_classes(workspace, show):
 def test_a_workspace_that_is_only_ingested_and_whose_images_have_gone_still_reports(workspace, rsar, show):
     source = ingest_scenes(workspace, images=3, cleaned=False)
     (source.images / "scene0_00000.png").unlink()
-    assert "pictures are left out" in rsar("report", "-w", workspace.root).stdout
+    assert "Pictures left out" in rsar("report", "-w", workspace.root).stdout
     text = show(workspace.root / "report.html").inner_text("body")
     assert "no rotated boxes yet" in text
     assert "has not been cleaned" in text
