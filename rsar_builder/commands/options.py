@@ -1,14 +1,21 @@
 """Options that several commands take."""
 
+import os
 from functools import partial
 from pathlib import Path
 
 import click
 
 
-def _outside_releases(_: click.Context, __: click.Parameter, root: Path) -> Path:
+def _from_home(_: click.Context, __: click.Parameter, root: Path) -> Path:
+    """No shell expands `--workspace=~/work`."""
+    return Path(os.path.expanduser(root))  # noqa: PTH111 - `Path` raises for a folder called ~old
+
+
+def _outside_releases(context: click.Context, option: click.Parameter, given: Path) -> Path:
     from rsar_builder.formats.manifest import check_outside_releases
 
+    root = _from_home(context, option, given)
     check_outside_releases(root, "-w DIR")
     return root
 
@@ -26,7 +33,7 @@ _workspace_option = partial(
     metavar="DIR",
     help="The workspace.  [default: the current folder]",
 )
-workspace_option = _workspace_option()
+workspace_option = _workspace_option(callback=_from_home)
 new_workspace_option = _workspace_option(callback=_outside_releases)
 """For a command that may create the workspace."""
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")

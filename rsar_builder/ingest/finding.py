@@ -13,12 +13,19 @@ from rsar_builder.config.section import Split
 from rsar_builder.formats.records import ImageLabels
 from rsar_builder.ingest.ledger import Refusal
 from rsar_builder.ingest.listing import Entry
-from rsar_builder.ingest.names import fold, folder_of, folder_split, key_of, stem_of, telling_words
+from rsar_builder.ingest.names import (
+    fold,
+    folder_of,
+    folder_split,
+    key_of,
+    stem_of,
+    telling_words,
+    with_leading_zeros,
+)
 from rsar_builder.ingest.reading import Reading
 
 _LEAVES = re.compile(r"^([a-z]:|[a-z]+://|[/~])|(^|/)\.\.(/|$)")
 _MANY_OF_A_NAME = 16  # as when each scene's folder has an `image.tif`: too many to weigh one by one
-_MOST_DIGITS = 12
 
 
 class ImageFinder:
@@ -52,9 +59,8 @@ class ImageFinder:
             return self._by_key[key]
         if labels.other_name and (other := key_of(labels.other_name)) not in self._labelled:
             return self._by_key.get(other, [])
-        if self._reading.format == "csv" and key.isdecimal():  # a spreadsheet turns 000012 into 12
-            padded = (key.zfill(digits) for digits in range(len(key) + 1, _MOST_DIGITS + 1))
-            return [image for each in padded for image in self._by_key.get(each, [])]
+        if self._reading.format == "csv":
+            return [image for each in with_leading_zeros(key) for image in self._by_key.get(each, [])]
         return []
 
     @cached_property

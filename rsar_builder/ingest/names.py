@@ -10,6 +10,7 @@ _ROLE_WORDS = frozenset(
     {"images", "image", "jpegimages", "pngimages", "img", "imgs"}
     | {"labels", "label", "txt", "annotations", "annotation", "annfiles", "xml"}
 )
+_MOST_DIGITS = 12
 _SUFFIXES = re.compile(r"(\.(jpe?g|png|bmp|tiff?|txt|xml|json))+$")
 
 
@@ -32,6 +33,14 @@ def stem_of(path: str) -> str:
 def key_of(path: str) -> str:
     """What an image and its labels have in common: `a/B.jpg`, `b.txt` and `b.jpg.xml` all give `b`."""
     return _SUFFIXES.sub("", fold(path).rpartition("/")[2].strip()).strip()
+
+
+def with_leading_zeros(name: str) -> list[str]:
+    """`name`, and for a number all that it may have been: a spreadsheet turns 000012 into 12."""
+    return [
+        name,
+        *(name.zfill(digits) for digits in range(len(name) + 1, _MOST_DIGITS + 1) if name.isdecimal()),
+    ]
 
 
 def telling_words(folder: str) -> frozenset[str]:

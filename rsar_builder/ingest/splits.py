@@ -13,7 +13,16 @@ from rsar_builder.formats.splits import SPLIT_WORDS, split_of
 from rsar_builder.formats.text import MOST_SIDECAR_BYTES, read_text
 from rsar_builder.ingest.ledger import Ledger
 from rsar_builder.ingest.listing import LIST_SUFFIXES, Listing
-from rsar_builder.ingest.names import fold, folder_of, folder_split, is_plain, key_of, stem_of, telling_words
+from rsar_builder.ingest.names import (
+    fold,
+    folder_of,
+    folder_split,
+    is_plain,
+    key_of,
+    stem_of,
+    telling_words,
+    with_leading_zeros,
+)
 from rsar_builder.ingest.pairing import Pair
 
 _TENTHS: tuple[Split, ...] = (*("train",) * 8, "val", "test")
@@ -27,7 +36,7 @@ def find_splits(
     """For each pair its split, and whether that is the source's own."""
     if source.split:
         return [(source.split, True)] * len(pairs)
-    listed = _read_lists(listing, {pair.label_file for pair in pairs})
+    listed = _read_lists(listing, {pair.label_file for pair in pairs}, ledger)
     own = [_own_split(pair, listed) for pair in pairs]
     if not any(own):
         own = _from_image_names(pairs) or [_from_own_folder(listing, ledger)] * len(pairs)
@@ -57,7 +66,7 @@ def _key_in_folder(path: str) -> str:
     return f"{key_of(folder_of(fold(path)))}/{key_of(path)}"
 
 
-def _read_lists(listing: Listing, label_files: set[str]) -> dict[str, set[Split]]:
+def _read_lists(listing: Listing, label_files: set[str], ledger: Ledger) -> dict[str, set[Split]]:
     """The splits of each image in files such as `ImageSets/Main/train.txt`."""
     texts = [
         entry
@@ -79,9 +88,10 @@ def _read_lists(listing: Listing, label_files: set[str]) -> dict[str, set[Split]
             lines = read_text(Path(entry.path), MOST_SIDECAR_BYTES).splitlines()
         except FormatError as error:
             raise SourceError(f"The split list {entry.path} cannot be read. {error}") from error
-        for line in lines:
-            if not (path := _listed_image(line, images)):
-                continue
+        paths = [path for line in lines if (path := _listed_image(line, images))]
+        if not paths and any(map(str.strip, lines)) and is_plain(stem_of(entry.name)):
+            ledger.note(f"{entry.name} names none of the images, so it gives no split.")
+        for path in paths:
             listed[key_of(path)].add(split)
             if images[key_of(path)] > 1:
                 listed[_key_in_folder(path)].add(split)
@@ -92,7 +102,8 @@ def _read_lists(listing: Listing, label_files: set[str]) -> dict[str, set[Split]
 def _listed_image(line: str, images: Counter[str]) -> str | None:
     """The line, or else its first column: others hold VOC's flags, the label's path or boxes."""
     columns = (re.split(mark, line.strip())[0] for mark in (r"\n", r"\s+(?:-1|0|1)$", r"[,;\t]", r"\s"))
-    return next((path for column in columns if key_of(path := column.strip('"')) in images), None)
+    paths = (path for column in columns for path in with_leading_zeros(column.strip('"')))
+    return next((path for path in paths if key_of(path) in images), None)
 
 
 def _from_image_names(pairs: Sequence[Pair]) -> list[Split | None]:

@@ -320,3 +320,21 @@ def test_a_numbered_list_of_classes_gives_their_names(workspace, source, names, 
     (found,) = ingest_path(workspace, source.path).sources
     assert found.classes == {first: 1}
     assert "background (1, such as images/b.png)" in found.notes[0]
+
+
+def test_a_list_that_lost_its_zeros_is_read_and_one_that_fits_nothing_is_named(workspace, source):
+    source.labelled("000001")
+    source.labelled("000002")
+    source.write("test.txt", "1")
+    source.write("val.txt", "two")
+    (found,) = ingest_path(workspace, source.path).sources
+    assert splits(workspace) == {"000001.png": "test", "000002.png": "train"}
+    assert "val.txt names none of the images" in found.notes[0]
+
+
+def test_a_tilde_that_the_shell_left_is_the_home_folder(source, rsar, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(source.labelled("a").parent)
+    rsar("ingest", ".", "--workspace=~/work")
+    assert (tmp_path / "work/rsar.toml").is_file()
+    assert "1 image and 1 box" in rsar("status", "--workspace=~/work").stdout
