@@ -57,7 +57,9 @@ def start(root: Path, port: int | None, as_json: bool) -> None:
 def stop(root: Path) -> None:
     """Stop the workspace's own Label Studio. It keeps its tasks and answers."""
     with Workspace(root) as workspace:
-        click.echo("Stopped Label Studio." if stage.stop(workspace) else "Label Studio was not running.")
+        ran = stage.stop(workspace)
+    kept = "It keeps its answers, but a release has only those that were pulled."
+    click.echo(f"Stopped Label Studio. {kept}" if ran else "Label Studio was not running.")
 
 
 @review.command()
@@ -130,8 +132,8 @@ def show_server(server: "Server") -> None:
 
 
 def show_push(result: "Pushed") -> None:
-    if result.pulled.tasks:
-        show_pull(result.pulled)
+    if any(count for name, count in vars(result.pulled).items() if name != "disputes"):
+        _show_answers(result.pulled)
     if result.tasks:
         kinds = ", ".join(f"{_KINDS[kind]} {count:,}" for kind, count in result.tasks.items())
         click.echo(f"Sent {result.objects:,} objects in {sum(result.tasks.values()):,} tasks: {kinds}.")
@@ -146,6 +148,12 @@ def show_push(result: "Pushed") -> None:
 
 
 def show_pull(result: "Pulled") -> None:
+    _show_answers(result)
+    if result.accepted or result.adjusted or result.added or result.deleted:
+        click.echo("Next: rsar label, to learn from these, and rsar review push, to reorder what is left.")
+
+
+def _show_answers(result: "Pulled") -> None:
     click.echo(
         f"Pulled {result.tasks:,} answered tasks: {result.accepted:,} boxes accepted, "
         f"{result.adjusted:,} adjusted, {result.added:,} added, {result.deleted:,} deleted."
@@ -153,6 +161,7 @@ def show_pull(result: "Pulled") -> None:
     notes = [
         ("Decisions withdrawn with their annotation", result.withdrawn),
         ("Boxes not used (in another cell, off the image, repeated, or without a class)", result.unusable),
+        ("Annotations with nothing drawn or deleted, which decide nothing", result.empty),
         ("Tasks skipped, which decides nothing", result.skipped_tasks),
         ("Tasks deleted unanswered, whose objects the next push sends again", result.deleted_tasks),
     ]
@@ -160,8 +169,6 @@ def show_pull(result: "Pulled") -> None:
         if count:
             click.echo(f"{words}: {count:,}")
     _show_disputes(result.disputes)
-    if result.accepted or result.adjusted:
-        click.echo("Next: rsar label, to learn from these, and rsar review push, to reorder what is left.")
 
 
 def show_status(result: "Outlook") -> None:
@@ -183,12 +190,12 @@ def show_status(result: "Outlook") -> None:
         )
     _show_disputes(result.disputes)
     if result.need:
-        _show_quality(result.audit, result.need)
+        _show_quality(result.audit, result.audit_waiting, result.need)
     if result.url:
         click.echo(f"Label Studio runs at {result.url}")
 
 
-def _show_quality(audit: "Estimate | None", need: "Need") -> None:
+def _show_quality(audit: "Estimate | None", waiting: int, need: "Need") -> None:
     if audit:
         click.echo(
             f"\nThe audit's {audit.sample:,} blind boxes say of {audit.population:,} unreviewed labels:"
@@ -203,13 +210,22 @@ def _show_quality(audit: "Estimate | None", need: "Need") -> None:
                 f"{audit.uncovered:,} more came after its draw. To cover them: rsar review push --audit"
             )
     else:
+        remedy = (
+            f"answer the audit's {waiting:,} waiting tasks and pull"
+            if waiting
+            else "rsar review push --audit"
+        )
         click.echo(
             f"\nThe model expects a mean IoU of {need.mean_iou:.3f} of the unreviewed labels. "
-            "To measure it: rsar review push --audit"
+            f"To measure it: {remedy}"
         )
     if need.objects:
         time = f", or {_duration(need.seconds)} at this pace" if need.seconds else ""
         click.echo(f"For the rest to reach {need.target}, review about {need.objects:,} more objects{time}.")
+    elif not audit:
+        click.echo(f"If the model is right, that meets the target of {need.target}.")
+    elif audit.mean_iou.low < need.target:
+        click.echo(f"The estimate meets the target of {need.target}, but its interval reaches below it.")
     else:
         click.echo(f"That meets the target of {need.target}.")
 

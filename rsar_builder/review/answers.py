@@ -31,6 +31,8 @@ class Annotation:
     annotator: str
     decided_at: str
     result: list[Json]
+    copied: bool = True
+    """Whether the server knows it to have begun as a copy of the offer or of another annotation."""
 
 
 def record(
@@ -38,14 +40,20 @@ def record(
 ) -> Counter[str]:
     """Makes the task's decisions those of `annotations`, which are all that it has now.
 
-    Counts the new decisions by verdict, those `withdrawn`, and `unusable` boxes.
+    Counts the new decisions by verdict, those `withdrawn`, `unusable` boxes and `empty` annotations.
     """
     with workspace.transaction():
         earlier = review_decisions.read_task_decisions(workspace, task)
         drawn = {each.opinion.box: each.opinion for each in earlier}
-        readings = [_Reading(workspace, task, classes, drawn).read(each.result) for each in annotations]
+        readings = [
+            _Reading(workspace, task, classes, drawn).read(each.result, _began_empty(task, each, place))
+            for place, each in enumerate(annotations)
+        ]
         _oppose_kept_detections(readings)
-        counts = Counter(unusable=sum(reading.unusable for reading in readings))
+        counts = Counter(
+            unusable=sum(reading.unusable for reading in readings),
+            empty=sum(reading.empty for reading in readings),
+        )
         stale = {(each.annotation, each.opinion): each for each in earlier}
         changed = set()
         for annotation, reading in zip(annotations, readings, strict=True):
@@ -77,11 +85,14 @@ class _Reading:
     unusable: int = 0
     detection: Known | None = None
     """The object that the task's detection became."""
+    deleted_detection: bool = False
+    empty: bool = False
+    """Whether it was submitted as blank as it began."""
     _absent: dict[int | None, Subject] = field(default_factory=dict)
     """The subjects that no region has answered for so far."""
     _kept: dict[int, Box] = field(default_factory=dict)
 
-    def read(self, result: list[Json]) -> Self:
+    def read(self, result: list[Json], began_empty: bool) -> Self:
         self._absent = {subject.object_id: subject for subject in self.task.offered.values()}
         fresh = []
         for region in regions.read_regions(self.task, result, self.classes):
@@ -105,11 +116,14 @@ class _Reading:
         for cell, box, region in sorted(fresh, key=lambda each: -self._nearest_absent(*each[:2])[0]):
             _, replaced = self._nearest_absent(cell, box)
             self._take(cell, box, region, replaced and self._absent.pop(replaced.object_id))
-        # An audit task opens empty, so there an empty answer may be one key pressed twice.
-        if self.task.kind != "audit" or regions.says_nothing_is_there(result):
+        # Nobody deleted a box that was never shown, and an empty answer may be one key pressed twice.
+        if not began_empty or regions.says_nothing_is_there(result):
+            self.deleted_detection = None in self._absent
             for key, subject in self._absent.items():
                 if key is not None:
                     self.opinions[key] = Opinion(key, subject.revision, "deleted", None, None)
+        elif self._absent and not result:
+            self.empty = True
         return self
 
     def _nearest_absent(self, cell: Cell, box: Box) -> tuple[float, Subject | None]:
@@ -173,10 +187,22 @@ class _Reading:
         return replace(review_decisions.read_object(self.workspace, key), revision=revision)
 
 
+def _began_empty(task: Task, annotation: Annotation, place: int) -> bool:
+    """An audit's annotation opens without boxes, and so does one made with the editor's + button.
+
+    One that went through a draft also seems to be no copy, so the first to delete a lone box is believed.
+    """
+    if task.kind == "audit":
+        return True
+    if annotation.copied or regions.keeps_an_offered_box(annotation.result):
+        return False
+    return place > 0 or len(task.offered) > 1
+
+
 def _oppose_kept_detections(readings: Sequence[_Reading]) -> None:
     """Whoever deleted a detection disagrees with whoever kept it."""
     for known in [reading.detection for reading in readings if reading.detection]:
-        for reading in readings:
+        for reading in [each for each in readings if each.deleted_detection]:
             reading.opinions.setdefault(known.id, Opinion(known.id, known.revision, "deleted", None, None))
 
 

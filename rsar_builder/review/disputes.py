@@ -1,5 +1,7 @@
 """Which of an object's decisions stands, and when annotators disagree."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import combinations
 
@@ -35,8 +37,10 @@ def read_voices(workspace: Workspace, known: Known) -> list[Decision]:
     """Each annotator's latest decision since the last dispute was settled, oldest first."""
     decisions = review_decisions.read_object_decisions(workspace, known)
     overruled = max((decision.overrules for decision in decisions), default=0)
-    latest = {decision.annotator: decision for decision in decisions if decision.id > overruled}
-    voices = [decision for decision in decisions if latest.get(decision.annotator) is decision]
+    voices: list[Decision] = []
+    for decision in decisions:
+        if decision.id > overruled:
+            voices = [*(each for each in voices if not _replaces(decision, each)), decision]
     if len(voices) > 1 and any(voice.opinion.class_name for voice in voices):
         return _with_todays_classes(workspace, known, voices)
     return voices
@@ -46,17 +50,31 @@ def read_disputes(workspace: Workspace) -> list[Dispute]:
     disputes = []
     for key, (source, file) in review_decisions.read_disputed(workspace).items():
         voices = read_voices(workspace, review_decisions.read_object(workspace, key))
-        disputes.append(
-            Dispute(key, source, file, {each.annotator: describe(each.opinion) for each in voices})
-        )
+        disputes.append(Dispute(key, source, file, describe(voices)))
     return disputes
 
 
-def describe(opinion: Opinion) -> str:
+def describe(voices: Iterable[Decision]) -> dict[str, str]:
+    """What each annotator did."""
+    deeds = defaultdict(list)
+    for voice in voices:
+        deeds[voice.annotator].append(_deed(voice.opinion))
+    return {annotator: ", then ".join(each) for annotator, each in deeds.items()}
+
+
+def _deed(opinion: Opinion) -> str:
     words = f"{opinion.verdict} it"
     if opinion.class_name is not None:
         words += f" as {opinion.class_name}"
     return f"{words} with an ambiguous heading" if opinion.ambiguous else words
+
+
+def _replaces(later: Decision, earlier: Decision) -> bool:
+    """A task that was waiting meanwhile still offers the model's box. Passing it is no change of mind."""
+    if later.annotator != earlier.annotator:
+        return False
+    passed_over = later.opinion.verdict == "accepted" and later.task_key != earlier.task_key
+    return not passed_over or (earlier.opinion.verdict == "accepted" and not earlier.opinion.ambiguous)
 
 
 def _with_todays_classes(workspace: Workspace, known: Known, voices: list[Decision]) -> list[Decision]:

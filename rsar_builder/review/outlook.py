@@ -11,6 +11,7 @@ from rsar_builder.review.disputes import Dispute, read_disputes
 from rsar_builder.workspace import Workspace
 from rsar_builder.workspace.audit import Estimate, read_estimate
 from rsar_builder.workspace.review_progress import Progress, read_pace, read_progress
+from rsar_builder.workspace.review_tasks import read_tasks
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Outlook:
     """Seconds per object, by kind of task."""
     disputes: list[Dispute]
     audit: Estimate | None
+    audit_waiting: int
+    """The audit's tasks that nobody had answered at the last pull."""
     need: Need | None
     """None when no label is unreviewed."""
 
@@ -57,6 +60,7 @@ def status(workspace: Workspace, target: float | None = None) -> Outlook:
         pace,
         read_disputes(workspace),
         estimate,
+        sum(1 for _ in read_tasks(workspace, ["audit"])),
         need,
     )
 

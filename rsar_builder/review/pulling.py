@@ -31,6 +31,8 @@ class Pulled:
     """Decisions whose annotation was deleted, or no longer holds them."""
     unusable: int = 0
     """Boxes that are in the wrong cell or off the image, repeat another, or lack a class or a size."""
+    empty: int = 0
+    """Annotations that opened without boxes and were submitted so, which decides nothing."""
     skipped_tasks: int = 0
     deleted_tasks: int = 0
 
@@ -38,7 +40,10 @@ class Pulled:
 def pull(workspace: Workspace, url: str | None = None) -> Pulled:
     """Records new and changed answers as decisions. `url` is a team's server."""
     with workspace.writing(), connect(workspace, url) as studio:
-        return pull_projects(workspace, studio, Projects(workspace, studio))
+        projects = Projects(workspace, studio)
+        if not projects.found:
+            log(f"{studio.url} has nothing from this workspace. Push first, or pass the right --url.")
+        return pull_projects(workspace, studio, projects)
 
 
 def pull_projects(workspace: Workspace, studio: Studio, projects: Projects) -> Pulled:
@@ -78,5 +83,7 @@ def _read(
     counts = record(workspace, pushed.task, remote.annotations, classes)
     if counts["unusable"]:
         log(f"Task {remote.id} has a box that cannot be used. Correct it in Label Studio and pull again.")
+    if counts["empty"]:
+        log(f"Task {remote.id} has an annotation in which nothing was drawn or deleted. It is not used.")
     review_tasks.store_reading(workspace, pushed.task, state, digest, remote.seconds)
     return counts + Counter(tasks=int(state == "answered"), skipped_tasks=int(state == "skipped"))

@@ -87,7 +87,7 @@ def _disputes(backlog: Backlog) -> Iterator[Scored]:
         class_name = shown.class_name or backlog.labels.classes[row]
         subject = Subject(0, known.id, known.revision, class_name, box, shown.ambiguous, by_model, reclassed)
         grid = cells.close_up(backlog.image(row), _extents(backlog, [row], box)[0])
-        views = "; ".join(f"{voice.annotator} {describe(voice.opinion)}" for voice in voices)
+        views = "; ".join(f"{annotator} {deeds}" for annotator, deeds in describe(voices).items())
         prompt, others = (
             f"Annotators disagree: {views}. Your answer settles it.",
             tuple(each for each, _ in rivals),

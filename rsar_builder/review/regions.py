@@ -92,5 +92,9 @@ def read_regions(task: Task, result: list[Json], classes: Mapping[str, str]) -> 
     return regions
 
 
+def keeps_an_offered_box(result: list[Json]) -> bool:
+    return any(str(entry.get("id")).startswith(_OFFERED) for entry in result)
+
+
 def says_nothing_is_there(result: list[Json]) -> bool:
     return any(NO_OBJECT in (entry.get("value") or {}).get("choices", []) for entry in result)

@@ -24,6 +24,8 @@ from rsar_builder.progress import log
 from rsar_builder.workspace import Workspace
 
 LABEL_STUDIO_VERSION = "1.23.2"
+CREDENTIALS = Path("review", "credentials.json")
+"""Within a workspace. Its folder holds all of the server's data."""
 _HOST = "127.0.0.1"
 _USUAL_PORT = 8080
 _START_SECONDS = 600  # the first start builds the server's database, which is slow on a busy machine
@@ -57,6 +59,8 @@ def start(workspace: Workspace, port: int | None = None) -> Server:
     # One start at a time for all workspaces: a server binds its port long after it was found free.
     with FileLock(_cache() / "starting.lock"):
         server, process = running(workspace), None
+        if server and port and server != _server(folder, port):
+            raise ReviewError(f"Label Studio already runs at {server.url}. Run `rsar review stop` first.")
         if server is None:
             python, chosen = install(), _free_port(port)
             server = _server(folder, chosen)
@@ -156,11 +160,11 @@ def _cache() -> Path:
 
 
 def _folder(workspace: Workspace) -> Path:
-    return workspace.root / "review"
+    return workspace.root / CREDENTIALS.parent
 
 
 def _server(folder: Path, port: int) -> Server:
-    return Server(f"http://{_HOST}:{port}", folder / "credentials.json")
+    return Server(f"http://{_HOST}:{port}", folder / CREDENTIALS.name)
 
 
 def _process(folder: Path) -> tuple[int, int]:

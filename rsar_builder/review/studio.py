@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
+from urllib.parse import urlsplit
 
 import httpx
 from label_studio_sdk import LabelStudio
@@ -32,7 +33,8 @@ _SLOWEST_COMMIT = timedelta(minutes=1)  # a change can become visible this long 
 _SCORE_RANGE = 10
 # The server applies one list of fields to a task and to its annotations.
 _ANSWER_FIELDS = (
-    "id,meta,annotations,result,was_cancelled,lead_time,completed_by,updated_by,created_at,updated_at"
+    "id,meta,annotations,result,was_cancelled,lead_time,completed_by,updated_by,created_at,updated_at,"
+    "parent_prediction,parent_annotation"
 )
 
 
@@ -173,8 +175,9 @@ def connect(workspace: Workspace, url: str | None = None) -> Iterator[Studio]:
         ) from None
     except ApiError as error:
         if error.status_code in (401, 403):
+            place = TOKEN_VARIABLE if url else f"`token` in {workspace.root / server.CREDENTIALS}"
             raise ReviewError(
-                f"{address} refused the token. Set {TOKEN_VARIABLE} to one from its Account page."
+                f"{address} refused the token. Set {place} to one from its Account page."
             ) from None
         raise ReviewError(
             f"{address} answered {error.status_code}: {str(error.body)[:300]}\n"
@@ -199,6 +202,10 @@ def _own_server(workspace: Workspace) -> tuple[str, str]:
 def _team_server(url: str) -> tuple[str, str]:
     if not re.fullmatch(SERVER_URL, url):
         raise ReviewError("--url must be like https://host:port, with no user name, password or query.")
+    try:
+        _ = urlsplit(url).port, httpx.URL(url)
+    except (ValueError, httpx.InvalidURL) as error:
+        raise ReviewError(f"{url} is no address like https://host:port. {error}.") from None
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
     if not (token.isascii() and token.isprintable() and token):
         raise ReviewError(f"{url} needs a token. Set {TOKEN_VARIABLE} to one from its Account page.")
@@ -218,4 +225,5 @@ def _annotation(entry: Json) -> Annotation:
     """Its annotator is whoever changed it last, by number, so that no e-mail address is stored."""
     age = datetime.fromisoformat(entry["updated_at"]) - datetime.fromisoformat(entry["created_at"])
     number = (age > timedelta(seconds=1) and entry["updated_by"]) or entry["completed_by"]
-    return Annotation(entry["id"], f"user {number}", entry["updated_at"], entry["result"] or [])
+    copied = bool(entry["parent_prediction"] or entry["parent_annotation"])
+    return Annotation(entry["id"], f"user {number}", entry["updated_at"], entry["result"] or [], copied)

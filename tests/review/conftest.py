@@ -6,10 +6,11 @@ import cv2
 import httpx
 import numpy as np
 import pytest
+import tomlkit
 
 from rsar_builder import review
 from rsar_builder.geometry.boxes import corners, envelope
-from rsar_builder.ingest import ingest_path
+from rsar_builder.ingest import ingest, ingest_path
 from rsar_builder.review.answers import Annotation, record
 from rsar_builder.review.backlog import Backlog, Selection
 from rsar_builder.review.queue import plan_queue
@@ -93,6 +94,21 @@ def fleet(workspace, add_images):
     return add
 
 
+@pytest.fixture
+def rename(workspace):
+    """Sets a source's `class_map` and ingests it."""
+
+    def write(source="sea", apply=True, **class_map):
+        config = tomlkit.parse(workspace.config_path.read_text())
+        config["sources"][source]["class_map"] = class_map
+        workspace.config_path.write_text(tomlkit.dumps(config))
+        workspace.reload_config()
+        if apply:
+            ingest(workspace)
+
+    return write
+
+
 @dataclass
 class Desk:
     """Stands where the server would: it holds tasks and their annotations."""
@@ -114,11 +130,11 @@ class Desk:
     def push(self, budget=10_000, **selection):
         return self.hold(plan_queue(self.backlog(**selection), budget)[0])
 
-    def submit(self, task, result=..., user=1):
+    def submit(self, task, result=..., user=1, copied=True):
         """Replaces the user's annotation: by default with the task as offered, and with None by nothing."""
         held = self.annotations.setdefault(task.key, {})
         held[user] = Annotation(
-            user, f"user {user}", f"{next(self.clock):06}", offer(task) if result is ... else result
+            user, f"user {user}", f"{next(self.clock):06}", offer(task) if result is ... else result, copied
         )
         if result is None:
             del held[user]

@@ -146,6 +146,45 @@ def test_a_disagreement_is_reported_and_queued_first_until_it_is_settled(desk, s
     assert label.boxes == pytest.approx(BETTER)
 
 
+def test_on_a_blank_second_annotation_only_the_boxes_drawn_count(desk, fleet):
+    first, second = fleet([0.9, 0.9])
+    (sheet,) = desk.push()
+    desk.submit(sheet)
+    assert desk.submit(sheet, desk.region(sheet, (60, 60, 29, 8, 0.5)), user=2, copied=False) == {
+        "adjusted": 1
+    }
+    assert (desk.label(first).origin, desk.label(second).origin) == ("adjusted", "accepted")
+
+
+@pytest.mark.parametrize(
+    ("change", "deed"),
+    [
+        ({"box": ACROSS}, "adjusted it"),
+        ({"ambiguous": True}, "accepted it with an ambiguous heading"),
+        (None, "deleted it"),
+    ],
+)
+def test_passing_a_sheet_that_was_waiting_does_not_undo_ones_own_correction(desk, fleet, change, deed):
+    fleet([0.9])
+    (sheet,), (image,) = desk.push(), desk.hold(plan_search(desk.backlog(), 1))
+    desk.submit(image, changed(desk, image, **change) if change else [])
+    desk.submit(sheet)
+    assert [each.opinions for each in read_disputes(desk.workspace)] == [
+        {"user 1": f"{deed}, then accepted it"}
+    ]
+    assert [task.kind for task in desk.push()] == ["dispute"]
+
+
+@pytest.mark.parametrize("sheet_last", [True, False])
+def test_ones_own_small_correction_stands_whichever_task_comes_last(desk, fleet, sheet_last):
+    (key,) = fleet([0.9])
+    (sheet,), (image,) = desk.push(), desk.hold(plan_search(desk.backlog(), 1))
+    answers = [(sheet, offer(sheet)), (image, changed(desk, image, (60, 60, 29, 8, 0.5)))]
+    for task, result in answers[:: -1 if sheet_last else 1]:
+        desk.submit(task, result)
+    assert (desk.label(key).boxes[2], read_disputes(desk.workspace)) == (pytest.approx(29), [])
+
+
 def test_an_answer_about_pixels_that_have_changed_does_not_stand(desk, single, fleet):
     key, task = single
     fleet([0.5, 0.6], classes=("ship", "car"))

@@ -1,12 +1,10 @@
 """Classes that people chose follow the `class_map` of rsar.toml, as the sources' own do."""
 
 import pytest
-import tomlkit
 
 from rsar_builder.clean import clean
 from rsar_builder.errors import ReleaseError
 from rsar_builder.formats.manifest import read_manifest
-from rsar_builder.ingest import ingest
 from rsar_builder.release.stage import release
 from rsar_builder.release.verification import verify
 from rsar_builder.review.disputes import read_disputes
@@ -18,19 +16,6 @@ from rsar_builder.workspace.review_decisions import read_every_class
 
 BETTER = (61, 59, 28, 7, 0.45)
 BESIDE = (70, 42, 12, 4, -0.3)
-
-
-@pytest.fixture
-def rename(workspace):
-    def write(source="sea", apply=True, **class_map):
-        config = tomlkit.parse(workspace.config_path.read_text())
-        config["sources"][source]["class_map"] = class_map
-        workspace.config_path.write_text(tomlkit.dumps(config))
-        workspace.reload_config()
-        if apply:
-            ingest(workspace)
-
-    return write
 
 
 @pytest.fixture

@@ -54,6 +54,34 @@ def test_only_a_submitted_annotation_decides(workspace, fleet, server, api):
     assert review.push(workspace, server.url).tasks == {}
 
 
+def test_an_annotation_that_opened_empty_deletes_nothing(workspace, fleet, server, api, rsar):
+    fleet([0.1, 0.9, 0.9])
+    single, sheet = api.tasks(review.push(workspace, server.url))
+    api.submit(single)
+    api.submit(single, [])
+    api.submit(sheet, [])
+    output = rsar("review", "pull", "-w", workspace.root, "--url", server.url).output
+    assert f"Task {sheet['id']} has an annotation in which nothing was drawn" in output
+    assert origins(workspace) == ["accepted", "pseudo_label", "pseudo_label"]
+    (again,) = api.tasks(review.push(workspace, server.url))[2:]
+    api.submit(again, [], parent_prediction=again["predictions"][0]["id"])
+    assert review.pull(workspace, server.url).deleted == 2
+
+
+def test_a_class_chosen_in_a_waiting_task_follows_a_class_map_changed_meanwhile(
+    workspace, fleet, rename, server, api
+):
+    fleet([0.1, 0.2], classes=("ship", "car"))
+    rename(car="vehicle")
+    task = api.tasks(review.push(workspace, server.url))[0]
+    rename(car="truck")
+    result = task["predictions"][0]["result"]
+    result[1]["value"]["labels"] = ["vehicle"]
+    api.submit(task, result)
+    review.pull(workspace, server.url)
+    assert read_labels(workspace).classes.tolist() == ["truck", "truck"]
+
+
 def test_a_decision_outlives_its_task_but_not_its_annotation(workspace, fleet, server, api):
     fleet([0.1, 0.2])
     first, second = api.tasks(review.push(workspace, server.url))
@@ -120,7 +148,7 @@ def test_a_dispute_is_reported_and_served_next(workspace, fleet, server, api, rs
     task = api.tasks(pushed)[0]
     me = api.submit(task)["completed_by"]
     other = api("POST", "users/", {"email": f"second-{task['id']}@example.org", "username": "second"})["id"]
-    api.submit(task, [], completed_by=other)
+    api.submit(task, [], completed_by=other, parent_prediction=task["predictions"][0]["id"])
     output = rsar("review", "pull", "-w", workspace.root, "--url", server.url).output
     assert f"user {me} accepted it; user {other} deleted it" in output
     assert review.push(workspace, server.url).tasks == {"dispute": 1}
@@ -132,6 +160,7 @@ def test_the_audit_has_its_own_project_and_shows_no_proposal(workspace, fleet, s
     fleet([0.9] * 30)
     audit, queue = review.push(workspace, server.url, audit=10), review.push(workspace, server.url)
     assert (audit.url != queue.url, audit.objects, queue.objects) == (True, 10, 20)
+    assert "the audit's 10 waiting tasks" in rsar("review", "status", "-w", workspace.root).stdout
     for task in api.tasks(audit):
         assert task["predictions"] == []
         value = {"x": 14, "y": 40, "width": 36, "height": 20, "rotation": 0}
@@ -266,6 +295,8 @@ def test_each_mistake_in_reaching_a_server_names_its_remedy(workspace, server, r
     assert "by itself" in refusal("--url", server.url, "--audit", "--split", "test")
     assert "Label Studio's own address" in refusal("--url", f"{server.url}/projects/1/data")
     assert "hunter2" not in refusal("--url", server.url.replace("//", "//me:hunter2@"))
+    assert "no address like" in refusal("--url", f"{server.url}a")
+    assert "Push first" in rsar("review", "pull", "-w", workspace.root, "--url", server.url).output
     monkeypatch.setenv("LABEL_STUDIO_API_KEY", "f" * 40)
     assert "refused the token" in refusal("--url", server.url)
     monkeypatch.delenv("LABEL_STUDIO_API_KEY")

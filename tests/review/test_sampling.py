@@ -50,7 +50,7 @@ def test_the_sample_stays_out_of_the_queue_and_is_marked_to_stay_out_of_training
 def test_an_empty_audit_answer_deletes_only_when_it_says_so(desk, fleet):
     (key,) = fleet([0.9])
     (task,) = desk.hold(plan_audit(desk.backlog(), 1))
-    assert desk.submit(task, []) == {}
+    assert desk.submit(task, []) == {"empty": 1}
     desk.submit(
         task, [{"id": "n", "from_name": "nothing", "value": {"choices": ["The orange box holds no object"]}}]
     )

@@ -84,6 +84,23 @@ def test_it_keeps_its_data_over_a_restart_and_makes_no_call_home(host, server, a
         assert select.select([proxy], [], [], 0.5)[0] == []
 
 
+def test_a_port_that_the_running_server_does_not_have_is_refused(host, server):
+    port = urlsplit(server.url).port
+    assert review.start(host, port) == server
+    with pytest.raises(ReviewError, match="already runs"):
+        review.start(host, port - 1)
+
+
+def test_a_refused_token_of_the_own_server_names_its_file(host, server):
+    saved = server.credentials_file.read_text()
+    server.credentials_file.write_text(saved.replace(server.credentials().token, "f" * 40))
+    try:
+        with pytest.raises(ReviewError, match=r"Set `token` in .*credentials\.json"):
+            review.pull(host)
+    finally:
+        server.credentials_file.write_text(saved)
+
+
 def test_two_workspaces_started_at_once_get_a_server_each(tmp_path):
     with Workspace.create(tmp_path / "one") as one, Workspace.create(tmp_path / "two") as two:
         try:

@@ -70,10 +70,8 @@ def postgres():
             yield port
 
 
-@pytest.fixture
-def team_url(postgres, tmp_path):
-    port = free_port()
-    settings = {
+def environment(postgres, port, tmp_path):
+    return os.environ | {
         "PYTHON": sys.executable,
         "POSTGRE_HOST": "127.0.0.1",
         "POSTGRE_PORT": str(postgres),
@@ -86,8 +84,13 @@ def team_url(postgres, tmp_path):
         "LABEL_STUDIO_USERNAME": "first@example.org",
         "LABEL_STUDIO_PASSWORD": PASSWORD,
     }
-    with serving([SCRIPT], port, env=os.environ | settings):
-        yield settings["LABEL_STUDIO_HOST"]
+
+
+@pytest.fixture
+def team_url(postgres, tmp_path):
+    port = free_port()
+    with serving([SCRIPT], port, env=environment(postgres, port, tmp_path)):
+        yield f"http://127.0.0.1:{port}"
     assert not list(tmp_path.glob("server/*.sqlite3"))
 
 
@@ -98,6 +101,15 @@ def enter(url, page, email):
     form = {"email": email, "password": PASSWORD, "csrfmiddlewaretoken": client.cookies["csrftoken"]}
     assert client.post(page, data=form).is_redirect
     return closing(client)
+
+
+def test_the_script_takes_no_other_port_in_place_of_a_busy_one(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        port = busy.getsockname()[1]
+        settings = environment(free_port(), port, tmp_path)
+        result = subprocess.run([SCRIPT], env=settings, capture_output=True, text=True)
+    assert result.returncode == 1
+    assert f"Port {port} cannot be used" in result.stderr
 
 
 def test_a_team_reviews_on_postgresql(workspace, fleet, team_url, monkeypatch):
@@ -116,7 +128,10 @@ def test_a_team_reviews_on_postgresql(workspace, fleet, team_url, monkeypatch):
                     f"/api/tasks/{task['id']}/annotations/", json={"result": task["predictions"][0]["result"]}
                 )
             assert review.pull(workspace).accepted == 21
-            second.post(f"/api/tasks/{tasks[0]['id']}/annotations/", json={"result": []})
+            second.post(
+                f"/api/tasks/{tasks[0]['id']}/annotations/",
+                json={"result": [], "parent_prediction": tasks[0]["predictions"][0]["id"]},
+            )
     (dispute,) = review.pull(workspace).disputes
     assert dispute.opinions == {"user 1": "accepted it", "user 2": "deleted it"}
     assert review.push(workspace).tasks == {"dispute": 1}
