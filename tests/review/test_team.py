@@ -73,6 +73,7 @@ def postgres():
 def environment(postgres, port, tmp_path):
     return os.environ | {
         "PYTHON": sys.executable,
+        "DEBUG": "true",  # as a developer's shell may have it
         "POSTGRE_HOST": "127.0.0.1",
         "POSTGRE_PORT": str(postgres),
         "POSTGRE_NAME": "postgres",
@@ -113,6 +114,7 @@ def test_the_script_takes_no_other_port_in_place_of_a_busy_one(tmp_path):
 
 
 def test_a_team_reviews_on_postgresql(workspace, fleet, team_url, monkeypatch):
+    assert "DEBUG = True" not in httpx.get(f"{team_url}/no-such-page/", trust_env=False, timeout=120).text
     fleet([0.1, *[0.9] * 20])
     with enter(team_url, "/user/login/", "first@example.org") as first:
         monkeypatch.setenv("LABEL_STUDIO_API_KEY", first.post("/api/token/").json()["token"])

@@ -15,6 +15,7 @@ os.environ.update(
     LABEL_STUDIO_DISABLE_SIGNUP_WITHOUT_LINK="true",
     LABEL_STUDIO_LOCAL_FILES_SERVING_ENABLED="false",
     LABEL_STUDIO_ENABLE_CSP="false",
+    LABEL_STUDIO_DEBUG="false",  # or a plain DEBUG in the shell would show visitors its settings
 )
 
 # The second module reads the first one's settings back through Django, and so from here, as it loads.
