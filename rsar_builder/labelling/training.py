@@ -14,6 +14,7 @@ from rsar_builder.labelling.model_file import SavedModel
 from rsar_builder.labelling.models import engine_package, keep, model_at_hand, take_up
 from rsar_builder.labelling.styles import find_styles, name_styles, store_styles
 from rsar_builder.labelling.team import join_team
+from rsar_builder.labelling.ucr import DEFAULT_CODERS
 from rsar_builder.memory import collecting_seldom
 from rsar_builder.workspace import Workspace
 from rsar_builder.workspace.inventory import Model, Style, read_styles
@@ -78,6 +79,7 @@ def _plan(workspace: Workspace, engine: str | None, device: torch.device, sparin
         name = newest.engine  # as an earlier --engine or --model chose
     engine_package(name)
     settings = config.labelling.model_dump(mode="json", exclude={"engine"})
+    settings["coder"] = config.labelling.coder or DEFAULT_CODERS[name]
     if name == "detector":
         settings |= config.detector.model_dump(mode="json", exclude={"confidence"})
         # The description goes into releases, which hold no path of the user's.

@@ -69,6 +69,10 @@ CODERS = {
 }
 
 
+# By engine. On chips no coder measures clearly better than ACM: docs/coders.md.
+DEFAULT_CODERS = {"chip": "acm", "detector": "ucr2"}
+
+
 def named_coder(name: str, m_invalid: float = 0.2) -> AngleCoder:
     """One of `CODERS`. `m_invalid` applies to UCR alone: the others have no invalid region."""
     coder = CODERS[name]

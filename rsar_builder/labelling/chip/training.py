@@ -21,6 +21,7 @@ from rsar_builder.labelling.chip.optimise import optimise, seeded
 from rsar_builder.labelling.engine import Samples
 from rsar_builder.labelling.fit import Measurement
 from rsar_builder.labelling.pose import to_poses
+from rsar_builder.labelling.ucr import DEFAULT_CODERS
 
 if TYPE_CHECKING:
     from rsar_builder.config import Config
@@ -35,7 +36,7 @@ _RATE, _SCRATCH_RATE = 1.6e-3, 3e-3  # peaks; random weights under batch norm ta
 @dataclass(frozen=True)
 class Recipe:
     seed: int = 0
-    coder: str = "acm"  # none measures clearly better on chips: docs/coders.md
+    coder: str = DEFAULT_CODERS["chip"]
     m_invalid: float = 0.2
     effort: float = 1.0
     """Multiplies the steps."""

@@ -22,7 +22,7 @@ from rsar_builder.labelling.detector.reading import DetectorEngine
 from rsar_builder.labelling.detector.recipe import Design, Recipe, recipe_for
 from rsar_builder.labelling.engine import Samples
 from rsar_builder.labelling.team import Team, join_team
-from rsar_builder.labelling.ucr import AngleCoder, named_coder
+from rsar_builder.labelling.ucr import DEFAULT_CODERS, AngleCoder, named_coder
 from rsar_builder.progress import log
 
 _WEIGHT_DECAY = 0.05
@@ -35,9 +35,8 @@ warnings.filterwarnings("ignore", r"torch\.meshgrid: in an upcoming|index_reduce
 
 def train(samples: Samples, config: Config, device: torch.device, checkpoints: Path) -> DetectorEngine:
     """H2RBox-v2 on the samples' horizontal boxes. `checkpoints` is a folder for these inputs alone."""
-    return train_with(
-        coder_for(config.labelling.coder or "ucr2", config), samples, config, device, checkpoints
-    )
+    coder = coder_for(config.labelling.coder or DEFAULT_CODERS["detector"], config)
+    return train_with(coder, samples, config, device, checkpoints)
 
 
 def coder_for(name: str, config: Config) -> AngleCoder:
