@@ -51,6 +51,8 @@ class DetectorEngine:
             with open_scene(file) as scene:
                 poses[rows] = self._read(scene, file, samples[rows])
                 found.append(self._search(scene, file, self.confidence))
+        if not len(samples):
+            return Prior(np.empty((0, 5)), np.empty((0, 3)), self._detections(found))
         mean, scatter = pose.average(poses)
         mean[:, :2] = 0  # the source's box knows the centre better than the head does
         spread = np.hypot(scatter[:, 2:].double().numpy(), _LEAST_SPREAD)

@@ -51,6 +51,14 @@ def test_every_box_gets_one_prior_however_awkward(trained, ships):
     assert (found.spread > 0).all()
 
 
+@pytest.mark.filterwarnings("error:std")
+def test_images_with_no_box_are_searched_without_a_warning(trained, ships):
+    samples, eager = first_images(ships[0], 3), replace(trained, confidence=0.05)
+    found = eager.predict(samples[:0])
+    assert (found.boxes.shape, found.spread.shape) == ((0, 5), (0, 3))
+    assert len(found.detections.boxes) == len(eager.predict(samples).detections.boxes) > 0
+
+
 @pytest.mark.parametrize("threshold", [0.3, 0.5])
 def test_our_average_precision_is_mmrotates(trained, ships, threshold):
     samples, truth = ships
