@@ -34,11 +34,13 @@ def status(workspace: Workspace) -> Status:
         read_styles(workspace),
         models[-1].file if models else None,
         releases,
-        *_next_step(workspace, counts, bool(models), bool(releases)),
+        *_next_step(workspace, counts, bool(models), releases),
     )
 
 
-def _next_step(workspace: Workspace, counts: Counts, trained: bool, released: bool) -> tuple[str | None, str]:
+def _next_step(
+    workspace: Workspace, counts: Counts, trained: bool, releases: list[str]
+) -> tuple[str | None, str]:
     for name, state in unfinished_sources(workspace).items():
         return "rsar run", f"the source {name} {state}"
     if not counts.splits:
@@ -47,8 +49,8 @@ def _next_step(workspace: Workspace, counts: Counts, trained: bool, released: bo
         return "rsar run", f"{unlabelled:,} boxes have no rotated box yet"
     if trained and counts.outdated:
         return "rsar label", f"{counts.outdated:,} boxes were labelled by an older model"
-    if not released or changed_since_release(workspace):
-        return "rsar run", "to release what changed" if released else "to make the first release"
+    if not releases or changed_since_release(workspace, releases[-1]):
+        return "rsar run", "to release what changed" if releases else "to make the first release"
     if tasks := read_progress(workspace).waiting:
         return "rsar review pull", f"{tasks:,} tasks are with the annotators"
     if unreviewed := sum(each.unreviewed for each in counts.splits.values()):

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from rsar_builder.evaluation import evaluate
+from rsar_builder.formats.manifest import read_manifest
 from rsar_builder.simulation import write_source
 
 # Runs `rsar`, and dies as the named function of the package returns.
@@ -79,6 +80,33 @@ def test_status_counts_and_names_the_next_step(run, rsar, tmp_path):
     rsar("run", "-w", tmp_path / "work")
     assert (status()["releases"], status()["next"]) == (["0.1.0"], "rsar review start")
     assert f"{boxes} boxes are unreviewed" in rsar("status", "-w", tmp_path / "work").stdout
+
+
+def test_the_manifest_names_the_default_coder_and_naming_it_trains_nothing(run, rsar, tmp_path):
+    rsar(*run("work"))
+    (model,) = read_manifest(tmp_path / "work/releases/0.1.0").models
+    assert model.description["settings"]["coder"] == "acm"
+    settings = tmp_path / "work/rsar.toml"
+    settings.write_text(settings.read_text().replace("effort", 'coder = "acm"\neffort'))
+    assert not json.loads(rsar("train", "-w", tmp_path / "work", "--json").stdout)["changed"]
+
+
+def test_drawing_styles_follow_their_boxes_through_a_class_map(workspace, rsar, tmp_path):
+    source = write_source(tmp_path / "port", tmp_path / "truth", 12, shares={"ship": 1, "tank": 1})
+    workspace.config_path.write_text("[labelling]\neffort = 0.05\n")
+    rsar("run", source.labels, "--images", source.images, "-w", workspace.root)
+    settings = workspace.config_path.read_text()
+    for class_map, styles in {
+        'ship = "tank", tank = "ship"': {"tank": "envelope", "ship": "round"},
+        'ship = "boat"': {"boat": "envelope", "tank": "round"},
+        'ship = "boat", tank = ""': {"boat": "envelope"},
+    }.items():
+        workspace.config_path.write_text(f"{settings}class_map = {{ {class_map} }}\n")
+        released = json.loads(rsar("release", "-w", workspace.root, "--json").stdout)
+        manifest = read_manifest(workspace.releases / released["version"])
+        assert {each.class_name: each.style for each in manifest.styles} == styles
+        again = json.loads(rsar("run", "-w", workspace.root, "--json").stdout)
+        assert (again["label"]["labelled"], again["release"]["created"]) == (0, False)
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["status"]])

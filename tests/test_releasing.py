@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pytest
@@ -84,3 +85,38 @@ def test_no_workspace_is_started_inside_a_release(leaking, rsar, monkeypatch):
     for command in (["ingest", "."], ["run", ".", "-w", "train/new"], ["demo"]):
         assert "would change the release" in rsar(*command, status=1).stderr
     assert verify(".").ok
+
+
+def next_step(workspace, rsar):
+    return json.loads(rsar("status", "-w", workspace.root, "--json").stdout)["next"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "step"),
+    [
+        ('class_map = { ship = "boat" }', "rsar run"),
+        ('licence = "CC0-1.0"', "rsar run"),
+        ("[clean]\nkeep_official_splits = true", "rsar run"),
+        ("# a remark\n[review]\ntarget = 0.9", None),
+    ],
+)
+def test_status_sees_an_edited_setting_that_shapes_the_release(leaking, rsar, lines, step):
+    rsar("release", "-w", leaking.root)
+    leaking.config_path.write_text(f"{leaking.config_path.read_text()}{lines}\n")
+    assert next_step(leaking, rsar) == step
+    rsar("release", "-w", leaking.root)
+    assert next_step(leaking, rsar) is None
+
+
+def test_status_sees_a_changed_class_and_a_deleted_newest_release(leaking, rsar, tmp_path):
+    rsar("release", "-w", leaking.root)
+    labels = tmp_path / "set/train/annfiles/b.txt"
+    labels.write_text(re.sub("[a-z]+", "ferry", labels.read_text()))
+    rsar("ingest", "-w", leaking.root)
+    assert next_step(leaking, rsar) == "rsar run"
+    rsar("release", "-w", leaking.root)
+    shutil.rmtree(leaking.releases / "1.0.0")
+    assert next_step(leaking, rsar) == "rsar run"
+    rsar("release", "-w", leaking.root)
+    shutil.rmtree(leaking.releases / "0.1.0")
+    assert next_step(leaking, rsar) is None

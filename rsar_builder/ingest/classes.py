@@ -12,6 +12,7 @@ from rsar_builder.ingest.ledger import Ledger
 from rsar_builder.workspace.class_names import mapped, plain, tidy
 
 _STRAY_SHARE = 0.2  # a class this much rarer than one with a like name is taken for a slip of the hand
+_MOST_SHOWN = 10  # class names in one note
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,20 @@ def map_classes(
         classes[written] = name if name in wanted else spellings[plain(name)]
         if classes[written] != name:
             ledger.note(f"Class {name!r} is read as {classes[written]!r}.")
+    _note_idle_keys(class_map, list(map(tidy, by_count)), ledger)
     return classes
+
+
+def _note_idle_keys(class_map: Mapping[str, str], names: Sequence[str], ledger: Ledger) -> None:
+    held, keys = set(map(plain, names)), set(map(plain, class_map))
+    unmapped = [name for name in names if plain(name) not in keys]
+    for key in (key for key in class_map if plain(key) not in held):
+        if like := _most_like(key, unmapped):
+            hint = f"Did you mean {like!r}?"
+        else:
+            shown = ", ".join(map(repr, names[:_MOST_SHOWN])) + " and more" * (len(names) > _MOST_SHOWN)
+            hint = f"The source has {shown or 'no boxes'}."
+        ledger.note(f"The class_map key {key!r} matches no class of the source. {hint}")
 
 
 def find_strays(counts: Mapping[str, Mapping[str, int]], config: Config) -> list[Stray]:

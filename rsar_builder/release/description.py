@@ -64,6 +64,8 @@ def describe(workspace: Workspace, settings: Release, selection: Selection) -> M
         for each in findings
         if each.kind in ("copy", "overlap") and each.image_id in released and each.other_id in released
     )
+    horizontal = labels.arrived_horizontal
+    styled = set(zip(labels.source[horizontal], labels.classes[horizontal], strict=True))
     manifest = Manifest(
         **config.dataset.model_dump(exclude={"classes"}),
         formats=settings.formats,
@@ -82,6 +84,7 @@ def describe(workspace: Workspace, settings: Release, selection: Selection) -> M
         styles=[
             StyleRecord(source=each.source, class_name=each.class_name, style=each.style)
             for each in read_styles(workspace)
+            if (each.source, each.class_name) in styled
         ],
         settings=public(to_jsonable_python(tables)),
         findings=_counted(np.array([each.kind for each in findings], object)),

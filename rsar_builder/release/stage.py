@@ -71,7 +71,7 @@ def release(
             )
         else:
             manifest = _write(workspace, settings, manifest, selection, previous, version)
-        mark_released(workspace)
+        mark_released(workspace, manifest.version)
         path = workspace.releases / manifest.version
         images, boxes = count_exclusions(manifest.exclusions)
         packed = write_archive(path) if archive else None

@@ -79,3 +79,19 @@ class ClassNames:
             " WHERE o.present AND i.present AND added_by = 'ingest' ORDER BY class"
         )
         return [*self._workspace.config.dataset.classes, *(name for (name,) in rows)]
+
+
+def counted_labels(workspace: Workspace) -> str:
+    """What to count from in place of the view `labels`, which cannot tell that a chosen class is left out."""
+    if all(tidy(name) for source in workspace.config.sources.values() for name in source.class_map.values()):
+        return "labels"
+    chosen = workspace.database.execute(
+        "SELECT source, class, group_concat(id) FROM labels WHERE id IN"
+        " (SELECT id FROM objects WHERE decision_id NOT NULL OR added_by != 'ingest') GROUP BY 1, 2"
+    )
+    names = ClassNames(workspace)
+    left_out = ",".join(ids for source, name, ids in chosen.fetchall() if not names.now(source, name))
+    return (
+        "(SELECT split, origin, model_id, expected_iou,"
+        f" coalesce(excluded, iif(id IN ({left_out}), '{LEFT_OUT}', NULL)) AS excluded FROM labels)"
+    )

@@ -9,7 +9,7 @@ from rsar_builder.config.section import Split
 from rsar_builder.workspace.findings import Finding
 from rsar_builder.workspace.folder import Workspace
 
-_STAMP = "clean"
+CLEANED = "clean"  # the stamp of the last cleaning
 _CARRIED = "carried JOIN objects ON objects.id = object_id"
 # A carried object belongs to its image for good once a person has decided on it there,
 # or when the copy that holds its decision has left the sources.
@@ -80,7 +80,7 @@ def read_history(workspace: Workspace) -> History:
 
 def is_cleaned(workspace: Workspace) -> bool:
     """Whether nothing that matters to cleaning has changed since the last one."""
-    return workspace.stamp(_STAMP) == _digest_inputs(workspace)
+    return workspace.stamp(CLEANED) == _digest_inputs(workspace)
 
 
 def _digest_inputs(workspace: Workspace) -> str:
@@ -126,7 +126,7 @@ def store_cleaning(workspace: Workspace, changes: Changes, findings: Iterable[Fi
             _carry(database, label)
         database.execute("DELETE FROM findings")
         database.executemany("INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?, ?)", map(astuple, findings))
-        workspace.set_stamp(_STAMP, _digest_inputs(workspace))
+        workspace.set_stamp(CLEANED, _digest_inputs(workspace))
 
 
 def _move(database: sqlite3.Connection, splits: Mapping[int, Split]) -> None:

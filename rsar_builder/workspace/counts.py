@@ -1,9 +1,12 @@
 """Counts for `rsar status`, made in the database so that they are quick at any size."""
 
+import hashlib
 from collections import Counter
 from dataclasses import dataclass
 
 from rsar_builder.config.section import SPLITS
+from rsar_builder.workspace.class_names import counted_labels
+from rsar_builder.workspace.cleaning import CLEANED
 from rsar_builder.workspace.folder import Workspace
 from rsar_builder.workspace.inventory import PSEUDO_LABEL, UNLABELLED
 
@@ -26,7 +29,7 @@ class Counts:
     set_aside_boxes: int
     dropped_images: int
     dropped_objects: int
-    """By cleaning or in review."""
+    """By cleaning, in review, or with a class that a person chose and a `class_map` leaves out."""
     outdated: int
     """Pseudo-labels by an older model than the newest."""
 
@@ -40,7 +43,8 @@ def read_counts(workspace: Workspace) -> Counts:
     outdated = 0
     for split, total, unlabelled, unreviewed, old in query(
         "SELECT iif(excluded IS NULL, split, NULL), count(*), sum(origin = :none), sum(origin = :pseudo),"
-        " total(origin = :pseudo AND model_id < (SELECT max(id) FROM models)) FROM labels GROUP BY 1",
+        " total(origin = :pseudo AND model_id < (SELECT max(id) FROM models))"
+        f" FROM {counted_labels(workspace)} GROUP BY 1",
         {"none": UNLABELLED, "pseudo": PSEUDO_LABEL},
     ):
         objects.update(
@@ -67,27 +71,28 @@ def read_counts(workspace: Workspace) -> Counts:
 def count_unreviewed(workspace: Workspace) -> tuple[int, float | None]:
     """How many pseudo-labels stand, and their mean expected IoU."""
     count, mean = workspace.database.execute(
-        "SELECT count(*), avg(expected_iou) FROM labels WHERE origin = ? AND excluded IS NULL",
+        f"SELECT count(*), avg(expected_iou) FROM {counted_labels(workspace)}"
+        " WHERE origin = ? AND excluded IS NULL",
         (PSEUDO_LABEL,),
     ).fetchone()
     return count, mean
 
 
-def _activity(workspace: Workspace) -> str:
-    """Changes whenever an image, a box, a proposal or a decision comes or goes."""
-    row = workspace.database.execute(
-        "SELECT * FROM (SELECT total(present), total(dropped IS NULL), max(modified_ns) FROM images),"
-        " (SELECT total(present), total(dropped IS NULL), total(revision),"
-        " total(proposal_id), total(decision_id) FROM objects)"
+def _activity(workspace: Workspace, version: str) -> str:
+    """Changes with the settings, and whenever a source is read, a cleaning is done or a label is made."""
+    stages = workspace.database.execute(
+        "SELECT (SELECT json_group_array(signature) FROM sources), total(proposal_id), total(decision_id)"
+        " FROM objects WHERE present"
     ).fetchone()
-    return repr(row)
+    settings = workspace.config.model_dump_json(exclude={"review"})
+    return hashlib.sha256(ascii((version, settings, stages, workspace.stamp(CLEANED))).encode()).hexdigest()
 
 
-def mark_released(workspace: Workspace) -> None:
-    if changed_since_release(workspace):
-        workspace.set_stamp("released", _activity(workspace))
+def mark_released(workspace: Workspace, version: str) -> None:
+    if changed_since_release(workspace, version):
+        workspace.set_stamp("released", _activity(workspace, version))
 
 
-def changed_since_release(workspace: Workspace) -> bool:
+def changed_since_release(workspace: Workspace, version: str) -> bool:
     """A quick hint for `rsar status`. `rsar release` itself compares everything."""
-    return workspace.stamp("released") != _activity(workspace)
+    return workspace.stamp("released") != _activity(workspace, version)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from rsar_builder.workspace.class_names import counted_labels
 from rsar_builder.workspace.folder import Workspace
 from rsar_builder.workspace.inventory import PSEUDO_LABEL
 
@@ -18,7 +19,8 @@ def read_losses(workspace: Workspace) -> list[Loss]:
     rows = workspace.database.execute(
         "SELECT reason, sum(kind = 'image'), sum(boxes) FROM set_aside GROUP BY 1"
         " UNION ALL SELECT dropped, count(*), 0 FROM images WHERE present AND dropped NOT NULL GROUP BY 1"
-        " UNION ALL SELECT excluded, 0, count(*) FROM labels WHERE excluded NOT NULL GROUP BY 1"
+        f" UNION ALL SELECT excluded, 0, count(*) FROM {counted_labels(workspace)}"
+        " WHERE excluded NOT NULL GROUP BY 1"
     )
     return [Loss(*row) for row in rows]
 
@@ -33,7 +35,8 @@ def count_added(workspace: Workspace) -> int:
 def count_pseudo_labels(workspace: Workspace) -> dict[int, int]:
     """How many unreviewed labels of each model stand, by the model's id."""
     rows = workspace.database.execute(
-        "SELECT model_id, count(*) FROM labels WHERE origin = ? AND excluded IS NULL GROUP BY 1",
+        f"SELECT model_id, count(*) FROM {counted_labels(workspace)}"
+        " WHERE origin = ? AND excluded IS NULL GROUP BY 1",
         (PSEUDO_LABEL,),
     )
     return dict(rows.fetchall())

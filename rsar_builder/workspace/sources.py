@@ -107,11 +107,38 @@ def finish_source(
             " WHERE source = ? AND present AND id NOT IN (SELECT value FROM json_each(?))",
             (name, json.dumps(list(image_ids))),
         )
+        _move_styles(workspace, name)
         database.execute("DELETE FROM set_aside WHERE source = ?", (name,))
         database.executemany("INSERT INTO set_aside VALUES (?, ?, ?, ?, ?, ?)", map(astuple, set_aside))
         database.execute(
             "UPDATE sources SET signature = ?, notes = ? WHERE name = ?", (signature, json.dumps(notes), name)
         )
+
+
+def _move_styles(workspace: Workspace, source: str) -> None:
+    """A drawing style was found from boxes, so it follows most of them to their new class.
+
+    A class that is left without one has its style found by the next labelling.
+    """
+    query = workspace.database.execute
+    updated = "earlier_class NOT NULL AND (SELECT source FROM images WHERE id = image_id) = ?"
+    if query(f"SELECT 1 FROM objects WHERE {updated} AND earlier_class != class", (source,)).fetchone():
+        moves = query(
+            "SELECT old, new, 2 * boxes > sum(boxes) OVER (PARTITION BY old) FROM"
+            " (SELECT coalesce(earlier_class, class) AS old, class AS new, count(*) AS boxes"
+            " FROM objects o JOIN images i ON i.id = image_id"
+            " WHERE source = ? AND o.present AND i.present AND added_by = 'ingest' GROUP BY 1, 2)"
+            " ORDER BY boxes, old = new, old",
+            (source,),
+        ).fetchall()
+        styles = {row[1]: row[2:] for row in query("SELECT * FROM styles WHERE source = ?", (source,))}
+        for name in {name for move in moves for name in move[:2]}:
+            query("DELETE FROM styles WHERE source = ? AND class = ?", (source, name))
+        largest_part = {new: (old, is_most) for old, new, is_most in moves}
+        for new, (old, is_most) in largest_part.items():
+            if is_most and old in styles:
+                query(f"INSERT INTO styles VALUES ({_marks(6)})", (source, new, *styles[old]))
+    query(f"UPDATE objects SET earlier_class = NULL WHERE {updated}", (source,))
 
 
 def read_stored_images(workspace: Workspace, source: str) -> list[StoredImage]:
@@ -182,7 +209,7 @@ def update_object(workspace: Workspace, object_id: int, box: SourceBox, *, revis
     """A revision withdraws the object's proposal and decision, which stay in its history."""
     workspace.database.execute(
         f"UPDATE objects SET ({_GEOMETRY}, {_DESCRIPTION}) = ({_marks(13)}), present = 1,"
-        " revision = revision + ? WHERE id = ?",
+        " earlier_class = coalesce(earlier_class, class), revision = revision + ? WHERE id = ?",
         (*box.horizontal, *box.rotated, *box[2:], revised, object_id),
     )
 

@@ -41,3 +41,13 @@ def test_a_class_mapped_to_nothing_is_accounted_for(workspace, source, configure
     (found,) = ingest(workspace).sources
     assert (found.images, found.boxes) == (1, 0)
     assert [each.reason for each in read_set_aside(workspace)] == ["class left out"]
+
+
+def test_a_class_map_key_that_matches_nothing_is_named(workspace, source, configure, rsar):
+    ingest_path(workspace, with_classes(source, "ship", "ship", "buoy"))
+    configure('class_map = { shp = "boat", BUOY = "", car = "vehicle" }')
+    assert ingest(workspace).sources[0].notes == [
+        "The class_map key 'shp' matches no class of the source. Did you mean 'ship'?",
+        "The class_map key 'car' matches no class of the source. The source has 'ship', 'buoy'.",
+    ]
+    assert "Did you mean 'ship'?" in rsar("ingest", "-w", workspace.root).stdout

@@ -11,6 +11,8 @@ from rsar_builder.review.disputes import read_disputes
 from rsar_builder.review.sampling import plan_audit
 from rsar_builder.workspace.audit import read_estimate
 from rsar_builder.workspace.class_names import store_class_maps
+from rsar_builder.workspace.counts import read_counts
+from rsar_builder.workspace.funnel import read_losses
 from rsar_builder.workspace.inventory import read_classes, read_labels
 from rsar_builder.workspace.review_decisions import read_every_class
 
@@ -97,6 +99,9 @@ def test_a_class_left_out_takes_peoples_boxes_with_it_and_they_are_accounted_for
     manifest = read_manifest(path)
     assert (manifest.classes, classes(workspace), verify(path).ok) == (["ship"], ["ship"], True)
     assert [each.reason for each in manifest.exclusions] == ["class left out"] * 3
+    counts = read_counts(workspace)
+    assert (sum(each.objects for each in counts.splits.values()), counts.dropped_objects) == (1, 2)
+    assert sum(each.boxes for each in read_losses(workspace) if each.reason == "class left out") == 3
 
 
 def test_a_rename_that_is_not_ingested_stops_the_release_of_reviewed_boxes_too(

@@ -38,6 +38,7 @@ CREATE TABLE objects (
     revision INTEGER NOT NULL DEFAULT 1,  -- raised when its box or its pixels change
     added_by TEXT NOT NULL DEFAULT 'ingest' CHECK (added_by IN ('ingest', 'clean', 'review')),
     class TEXT NOT NULL,
+    earlier_class TEXT,  -- what it was before the ingest that is under way
     x0 REAL NOT NULL, y0 REAL NOT NULL, x1 REAL NOT NULL, y1 REAL NOT NULL,
     cx REAL, cy REAL, w REAL, h REAL, theta REAL,  -- the rotated box, where it arrived with one
     origin TEXT,  -- of that box: 'source', or what one of our own releases recorded
