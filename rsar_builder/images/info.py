@@ -21,9 +21,11 @@ class Stretch:
     high: float
     gamma: float = 1.0
     values: Literal["linear", "decibels", "iq"] = "linear"
-    """`linear` values count as 20 log₁₀ |value|; `iq` is two bands that hold one complex value."""
+    """`linear` values count as 20 log₁₀ |value|; with `iq` each two bands hold one complex value."""
     bands: tuple[int, ...] = (1,)
     """Numbered from 1."""
+    fills: tuple[float, ...] = ()
+    """No-data values that the file does not declare, as found from its pixels."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,6 +16,7 @@ import rasterio.env
 import rasterio.transform
 import rasterio.warp
 from numpy.typing import ArrayLike, NDArray
+from rasterio._err import CPLE_BaseError
 from rasterio.control import GroundControlPoint
 from rasterio.enums import ColorInterp
 from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
@@ -36,6 +37,7 @@ _VALUES_AT_ONCE = 2**22
 _SAMPLE_GRID, _SAMPLE_SIDE = 16, 128  # a stretch is fitted to this grid of patches of this side
 _POLARISATION = re.compile(r"(?<![a-z])[hv]{2}(?![a-z])", re.IGNORECASE)
 _LUMA = np.array([0.299, 0.587, 0.114])
+_NOT_ON_EARTH = "Its georeference gives no longitude and latitude."
 
 
 @dataclass(frozen=True)
@@ -73,8 +75,12 @@ class Raster:
 
     @cached_property
     def _palette(self) -> NDArray[np.uint8] | None:
+        """The grey of each value, where a value is not its own grey."""
         if self.dataset.colorinterp[0] != ColorInterp.palette:
-            return None
+            top = 2 ** int(self.dataset.tags(1, "IMAGE_STRUCTURE").get("NBITS", 8)) - 1
+            is_negative = "MINISWHITE" in self.dataset.tags(ns="IMAGE_STRUCTURE")
+            ramp = np.linspace(0, 255, top + 1).round().astype(np.uint8)
+            return ramp[::-1] if is_negative else ramp if top < 255 else None
         colours = [colour[:3] for _, colour in sorted(self.dataset.colormap(1).items())]
         return np.asarray(np.rint(colours @ _LUMA), np.uint8)
 
@@ -112,19 +118,29 @@ def describe_raster(path: Path, suffix: str) -> ImageFile:
         # Beside its polarisations a product may hold bands such as the incidence angle.
         polarisations = [n for n in bands if _POLARISATION.search(dataset.descriptions[n - 1] or "")]
         used = tuple(polarisations or bands)
-        return replace(file, stretch=fit_stretch(_sample(Raster(file, dataset), used), dataset.nodata, used))
+        raster = Raster(file, dataset)
+        stretch = fit_stretch(_sample(raster, used), dataset.nodata, used, _corners(raster, used))
+        return replace(file, stretch=stretch)
 
 
 def longitude_latitude(georeference: Georeference, points: ArrayLike) -> Floats:
-    """Where pixel positions (..., 2) lie on the Earth, in WGS 84 degrees."""
+    """Where pixel positions (..., 2) lie on the Earth, in WGS 84 degrees.
+
+    Raises `ImageError` for a local grid, another planet, or coordinates that their system cannot have.
+    """
     x, y = np.asarray(points, float).reshape(-1, 2).T
     if georeference.control_points:
         with rasterio.transform.GCPTransformer(control_points(georeference), tps=True) as transformer:
             east, north = transformer.xy(y, x, offset="ul")
     else:
         east, north = np.reshape(georeference.transform, (2, 3)) @ [x, y, np.ones_like(x)]
-    degrees = rasterio.warp.transform(georeference.crs, "EPSG:4326", east, north)
-    return np.column_stack(degrees).reshape(np.shape(points))
+    try:
+        degrees = np.column_stack(rasterio.warp.transform(georeference.crs, "EPSG:4326", east, north))
+    except CPLE_BaseError as error:
+        raise ImageError(_NOT_ON_EARTH) from error
+    if not (np.abs(degrees) <= (720, 90)).all():
+        raise ImageError(_NOT_ON_EARTH)
+    return degrees.reshape(np.shape(points))
 
 
 def control_points(georeference: Georeference) -> list[Any]:
@@ -172,3 +188,10 @@ def _sample(raster: Raster, bands: tuple[int, ...]) -> NDArray[Any]:
         raster.read_native(x0, y0, x1, y1, bands) for y0, y1 in spans(height) for x0, x1 in spans(width)
     ]
     return np.concatenate([patch.reshape(len(bands), -1) for patch in patches], 1)
+
+
+def _corners(raster: Raster, bands: tuple[int, ...]) -> list[float]:
+    width, height = raster.size
+    # The last row first: sampling has just ended there, and a PNG can only be decoded from the top.
+    pixels = [raster.read_native(x, y, x + 1, y + 1, bands) for y in (height - 1, 0) for x in (0, width - 1)]
+    return list(np.ravel(pixels).tolist())

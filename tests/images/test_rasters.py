@@ -84,15 +84,42 @@ def test_every_form_of_one_scene_gives_the_same_picture(tmp_path, bands, profile
     assert np.median(grey[SHIP]) > 170
 
 
+IQ = np.array([echo().real, echo().imag])
+POWER = (AMPLITUDE**2 * 1e-7).astype("f4")
+
+
 @pytest.mark.parametrize(
-    ("fill", "nodata"), [(-99, -99), (np.nan, None), (0, None), (-9999, None), (-3.4e38, None)]
+    ("values", "fill", "nodata"),
+    [
+        (DECIBELS, -99, -99),
+        *((DECIBELS, fill, None) for fill in (np.nan, 0, -9999, -3.4e38, -150, -999, -32767, 9999)),
+        *((POWER, fill, None) for fill in (-1, -99, -32767, 65535)),
+        (AMPLITUDE.astype("u2"), 65535, None),
+        ((DECIBELS * 100).astype("i2"), 0, None),
+        (IQ.round().astype("i2"), 0, None),
+        (IQ.astype("f4"), -99_999, -99_999),
+        (np.concatenate([IQ, IQ[::-1] * 0.3]).astype("f4"), np.nan, None),
+    ],
 )
-def test_no_data_is_black_and_does_not_bend_the_stretch(tmp_path, fill, nodata):
-    values = DECIBELS.copy()
-    values[:, :190] = fill
+def test_no_data_is_black_and_does_not_bend_the_stretch(tmp_path, values, fill, nodata):
+    values = values.copy()
+    values[..., :190] = fill
     grey = examine(write(tmp_path / "a.tif", values, nodata=nodata)).grey
     assert not grey[:, :190].any()
     assert np.median(grey[:, 190:]) == pytest.approx(0.18 * 255, abs=2)
+    assert np.median(grey[SHIP]) > 170
+
+
+def test_a_saturated_target_is_not_taken_for_no_data(tmp_path):
+    values = AMPLITUDE.astype("u2")
+    values[SHIP] = 65535
+    assert (examine(write(tmp_path / "a.tif", values)).grey[SHIP] == 255).all()
+
+
+@pytest.mark.parametrize(("top", "profile"), [(255, {"photometric": "MINISWHITE"}), (15, {"nbits": 4})])
+def test_a_tiff_of_few_bits_or_with_white_at_zero_looks_as_in_a_viewer(tmp_path, top, profile):
+    path = write(tmp_path / "a.tif", (AMPLITUDE % (top + 1)).astype("u1"), **profile)
+    np.testing.assert_array_equal(examine(path).grey, Image.open(path).convert("L"))
 
 
 @given(st.lists(st.floats(width=32), min_size=1, max_size=30))

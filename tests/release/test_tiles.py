@@ -10,9 +10,11 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rsar_builder.clean import clean
 from rsar_builder.config.release import Release
 from rsar_builder.geometry.boxes import corners, envelope, normalise
 from rsar_builder.images.info import ImageFile, Stretch
+from rsar_builder.ingest import ingest
 from rsar_builder.release import open_release, release
 from rsar_builder.release.tiles import sightings, tile_windows
 from rsar_builder.release.verification import verify
@@ -126,3 +128,15 @@ def test_geojson_has_each_object_once_in_degrees(tiled):
         assert pixels.hausdorff_distance(shapely.multipoints(expected)) < 0.01
         assert outline.is_ccw
         assert not feature["properties"]["difficult"]
+
+
+@pytest.mark.parametrize("crs", ['LOCAL_CS["site",UNIT["metre",1]]', "EPSG:4326"])
+def test_geojson_names_an_image_with_no_place_on_earth_and_holds_the_rest(tiled, crs, capsys):
+    folder = tiled.add("site", {"yard.tif": ("train", (64, 64), SHIPS[:1])})
+    with rasterio.open(folder / "train/yard.tif", "r+") as yard:
+        yard.crs = crs
+    ingest(tiled.workspace)
+    clean(tiled.workspace)
+    written = release(tiled.workspace, formats=["geojson"]).path / "objects.geojson"
+    assert len(json.loads(written.read_text())["features"]) == len(SHIPS)
+    assert "left out of objects.geojson: 1, such as yard" in capsys.readouterr().err
