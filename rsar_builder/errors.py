@@ -1,5 +1,7 @@
 """Errors that a user can act on. Each message names the file, the cause and the remedy."""
 
+from pathlib import Path
+
 
 class RsarError(Exception):
     """A mistake in the input or the set-up. The command line prints it without a traceback."""
@@ -35,3 +37,7 @@ class ReviewError(RsarError):
 
 class ReleaseError(RsarError):
     """A release cannot be written or opened."""
+
+
+def stale_image(path: Path) -> ImageError:
+    return ImageError(f"{path} has changed or gone since it was ingested. Run `rsar ingest` again.")

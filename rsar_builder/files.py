@@ -1,5 +1,6 @@
-"""Writing a file so that a kill leaves the old one or the new one, never half of either."""
+"""Whole files: their checksums, and writing one so that a kill never leaves half of it."""
 
+import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,3 +19,8 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def hash_file(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()

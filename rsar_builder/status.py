@@ -3,7 +3,12 @@
 from dataclasses import dataclass
 
 from rsar_builder.workspace import Workspace
-from rsar_builder.workspace.counts import Counts, changed_since_release, read_counts
+from rsar_builder.workspace.counts import (
+    Counts,
+    changed_since_release,
+    read_counts,
+    settings_changed_since_training,
+)
 from rsar_builder.workspace.inventory import Style, read_models, read_styles
 from rsar_builder.workspace.review_progress import read_progress
 from rsar_builder.workspace.sources import unfinished_sources
@@ -47,6 +52,8 @@ def _next_step(
         return "rsar run SOURCE", "there are no images yet"
     if unlabelled := sum(each.unlabelled for each in counts.splits.values()):
         return "rsar run", f"{unlabelled:,} boxes have no rotated box yet"
+    if trained and settings_changed_since_training(workspace):
+        return "rsar run", "the labelling settings have changed since the model was trained"
     if trained and counts.outdated:
         return "rsar label", f"{counts.outdated:,} boxes were labelled by an older model"
     if not releases or changed_since_release(workspace, releases[-1]):

@@ -81,6 +81,12 @@ def test_status_counts_and_names_the_next_step(run, rsar, tmp_path):
     assert (status()["releases"], status()["next"]) == (["0.1.0"], "rsar review start")
     assert f"{boxes} boxes are unreviewed" in rsar("status", "-w", tmp_path / "work").stdout
 
+    settings = tmp_path / "work" / "rsar.toml"
+    settings.write_text(settings.read_text().replace("effort", "round = { ship = true }\neffort"))
+    for command, step in ("release", "rsar run"), ("run", "rsar review start"):
+        rsar(command, "-w", tmp_path / "work")
+        assert status()["next"] == step
+
 
 def test_the_manifest_names_the_default_coder_and_naming_it_trains_nothing(run, rsar, tmp_path):
     rsar(*run("work"))

@@ -11,6 +11,7 @@ from pathlib import Path
 from PIL import BmpImagePlugin, ExifTags, Image, JpegImagePlugin, PngImagePlugin
 
 from rsar_builder.errors import ImageError
+from rsar_builder.files import hash_file
 from rsar_builder.images.info import ImageFile
 from rsar_builder.images.limits import check_size
 from rsar_builder.images.scene import DecodedScene, Pixels, decode, open_scene, overview
@@ -66,11 +67,6 @@ def examine(path: Path) -> Examined:
     file = describe_raster(path, suffix)
     with open_scene(file) as scene:
         return Examined(file, hash_file(path), overview(scene))
-
-
-def hash_file(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def _size(start: bytes, suffix: str) -> tuple[int, int] | None:

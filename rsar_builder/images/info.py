@@ -66,6 +66,9 @@ class ImageFile:
     """None for an ordinary 8-bit image."""
     georeference: Georeference | None = None
     patches: PatchPlace | None = None
+    sha256: str | None = None
+    modified_ns: int | None = None
+    """With `sha256`, what ingest saw of a source's image. None for any other."""
 
     @property
     def is_large(self) -> bool:

@@ -21,7 +21,7 @@ from rasterio.control import GroundControlPoint
 from rasterio.enums import ColorInterp
 from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
 
-from rsar_builder.errors import ImageError
+from rsar_builder.errors import ImageError, stale_image
 from rsar_builder.geometry.boxes import Floats
 from rsar_builder.images.info import Georeference, ImageFile
 from rsar_builder.images.limits import check_layout, check_size
@@ -100,7 +100,7 @@ class Raster:
 def open_raster(file: ImageFile) -> Iterator[Raster]:
     with _open(file.path, file.suffix) as dataset:
         if dataset.shape != (file.height, file.width):
-            raise ImageError(f"{file.path} has changed since it was ingested. Run `rsar ingest` again.")
+            raise stale_image(file.path)
         yield Raster(file, dataset)
 
 

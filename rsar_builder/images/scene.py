@@ -4,13 +4,16 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
 from typing import Protocol, TypeAlias
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from rsar_builder.errors import ImageError
+from rsar_builder.errors import stale_image
+from rsar_builder.files import hash_file
 from rsar_builder.images.info import ImageFile
 
 Pixels: TypeAlias = NDArray[np.uint8]
@@ -62,9 +65,25 @@ def decode(encoded: bytes) -> Pixels | None:
     return None if pixels is None else np.asarray(pixels, np.uint8)
 
 
+def _is_as_ingested(file: ImageFile) -> bool:
+    try:
+        modified_ns = file.path.stat().st_mtime_ns
+    except FileNotFoundError:
+        return False
+    return modified_ns == file.modified_ns or _checksum(file.path, modified_ns) == file.sha256
+
+
+@lru_cache(maxsize=1024)
+def _checksum(path: Path, _modified_ns: int) -> str:
+    """Copying a source gives its files new times, and a large scene is opened many times over."""
+    return hash_file(path)
+
+
 @contextmanager
 def open_scene(file: ImageFile) -> Iterator[Scene]:
     """Opens an ingested image. Safe to call from several threads, each with its own scene."""
+    if file.sha256 and not _is_as_ingested(file):
+        raise stale_image(file.path)
     if file.is_raster:
         from rsar_builder.images.raster import open_raster
 
@@ -73,5 +92,5 @@ def open_scene(file: ImageFile) -> Iterator[Scene]:
         return
     pixels = decode(file.path.read_bytes())
     if pixels is None or pixels.shape != (file.height, file.width):
-        raise ImageError(f"{file.path} has changed since it was ingested. Run `rsar ingest` again.")
+        raise stale_image(file.path)
     yield DecodedScene(pixels)

@@ -12,7 +12,8 @@ import numpy as np
 from rsar_builder.config.section import Split
 from rsar_builder.duplicates import fingerprint
 from rsar_builder.errors import ImageError
-from rsar_builder.images.examine import Examined, examine, hash_file
+from rsar_builder.files import hash_file
+from rsar_builder.images.examine import Examined, examine
 from rsar_builder.images.info import WHOLE_PIXELS, ImageFile
 from rsar_builder.images.limits import ImageLimitError
 from rsar_builder.images.parallel import map_ahead

@@ -44,6 +44,8 @@ def read_model(path: Path) -> SavedModel:
                     f"{path} has model format {entry['format']}, not {FORMAT}. Upgrade RSAR Builder."
                 )
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
+            if not all(tensor.isfinite().all() for tensor in tensors.values()):
+                raise ModelError(f"{path} has weights that are not numbers. Copy it again, or train another.")
             return SavedModel(entry["engine"], tensors, entry["settings"], entry["description"])
     except FileNotFoundError:
         raise ModelError(f"The model {path} is missing. Restore it, or run `rsar train`.") from None

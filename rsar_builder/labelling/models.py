@@ -11,7 +11,7 @@ from torch import Tensor
 from rsar_builder.config import Config
 from rsar_builder.config.labelling import EngineName
 from rsar_builder.errors import ModelError
-from rsar_builder.files import replacing
+from rsar_builder.files import hash_file, replacing
 from rsar_builder.labelling.engine import Engine, Samples
 from rsar_builder.labelling.model_file import SavedModel, read_model
 from rsar_builder.workspace import Workspace
@@ -46,6 +46,18 @@ def restore(saved: SavedModel, device: torch.device) -> Engine:
 def model_at_hand(workspace: Workspace, engine: str | None) -> Model | None:
     """The newest model, of that engine if one is named."""
     return next((each for each in reversed(read_models(workspace)) if engine in (None, each.engine)), None)
+
+
+def is_intact(workspace: Workspace, model: Model) -> bool:
+    path = workspace.models / model.file
+    return path.is_file() and hash_file(path) == model.sha256
+
+
+def load(workspace: Workspace, model: Model) -> SavedModel:
+    path = workspace.models / model.file
+    if not is_intact(workspace, model):
+        raise ModelError(f"The model {path} is missing or damaged. Restore it, or run `rsar train`.")
+    return read_model(path)
 
 
 def keep(workspace: Workspace, saved: SavedModel, inputs: str) -> Model:

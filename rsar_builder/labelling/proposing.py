@@ -13,8 +13,8 @@ from rsar_builder.labelling.correction import Correction, learn_correction
 from rsar_builder.labelling.engine import Engine, Prior, Samples
 from rsar_builder.labelling.finish import finish
 from rsar_builder.labelling.inputs import Inputs, digest, read_inputs
-from rsar_builder.labelling.model_file import SavedModel, read_model
-from rsar_builder.labelling.models import adopt, model_at_hand, restore, take_up
+from rsar_builder.labelling.model_file import SavedModel
+from rsar_builder.labelling.models import adopt, load, model_at_hand, restore, take_up
 from rsar_builder.labelling.styles import current_styles
 from rsar_builder.labelling.team import join_team
 from rsar_builder.memory import collecting_seldom
@@ -126,7 +126,7 @@ def _plan(
     if not len(images):
         return None
     shares = _divide(images, costs, min(limit, -(-costs.sum() // processes)), rows, image_of)
-    saved = read_model(workspace.models / model.file)
+    saved = load(workspace, model)
     if model.engine == "detector":
         saved = replace(saved, settings=saved.settings | {"confidence": workspace.config.detector.confidence})
     return _Job(inputs, model, saved, inputs.samples(styles), is_round, bases, shares)

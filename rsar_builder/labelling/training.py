@@ -11,12 +11,13 @@ from rsar_builder.config import Config
 from rsar_builder.labelling.engine import Samples
 from rsar_builder.labelling.inputs import Inputs, digest, read_inputs
 from rsar_builder.labelling.model_file import SavedModel
-from rsar_builder.labelling.models import engine_package, keep, model_at_hand, take_up
+from rsar_builder.labelling.models import engine_package, is_intact, keep, model_at_hand, take_up
 from rsar_builder.labelling.styles import find_styles, name_styles, store_styles
 from rsar_builder.labelling.team import join_team
 from rsar_builder.labelling.ucr import DEFAULT_CODERS
 from rsar_builder.memory import collecting_seldom
 from rsar_builder.workspace import Workspace
+from rsar_builder.workspace.counts import mark_trained
 from rsar_builder.workspace.inventory import Model, Style, read_styles
 
 # `rsar run` retrains once this share of the boxes is new. Fewer are labelled with the model at hand.
@@ -63,6 +64,8 @@ def train(
                     store_styles(workspace, job.styles, job.samples.horizontal)
                     keep(workspace, saved, job.inputs)
                 shutil.rmtree(checkpoints, ignore_errors=True)
+        if team.leads:
+            mark_trained(workspace)
         return team.ask_leader(lambda: _result(workspace, changed=job is not None))
 
 
@@ -102,7 +105,7 @@ def _plan(workspace: Workspace, engine: str | None, device: torch.device, sparin
     }
     model = model_at_hand(workspace, name)
     serves = model and (model.inputs == key or (sparingly and _still_serves(model, inputs, description)))
-    if model and serves and (workspace.models / model.file).exists():
+    if model and serves and is_intact(workspace, model):
         take_up(workspace, model)
         return None
     styles = name_styles(workspace, find_styles(inputs, {source for source, _ in inputs.groups}, device))

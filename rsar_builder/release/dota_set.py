@@ -9,13 +9,13 @@ import numpy as np
 
 from rsar_builder.config.section import Split
 from rsar_builder.errors import FormatError, ReleaseError
+from rsar_builder.files import hash_file
 from rsar_builder.formats.contents import Contents, ReleasedBoxes, ReleasedImage
 from rsar_builder.formats.dota.read import find_dota_files, read_dota
 from rsar_builder.formats.manifest import is_release
 from rsar_builder.formats.records import ImageLabels
 from rsar_builder.formats.splits import split_of
 from rsar_builder.geometry.boxes import envelope, from_corners
-from rsar_builder.images.examine import hash_file
 from rsar_builder.images.info import IMAGE_SUFFIXES
 
 _IMAGES = "[iI][mM][aA][gG][eE][sS]/"

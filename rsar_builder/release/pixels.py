@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from rsar_builder.errors import ReleaseError
+from rsar_builder.files import hash_file
 from rsar_builder.images.parallel import map_ahead
 from rsar_builder.progress import track
 from rsar_builder.release.draft import Draft
@@ -34,7 +35,6 @@ def _copy(draft: Draft, transfer: Transfer) -> None:
 
 
 def _draw(draft: Draft, native_depth: bool, transfer: Transfer) -> None:
-    from rsar_builder.images.examine import hash_file
     from rsar_builder.images.export import export_windows
 
     file = transfer.image.file

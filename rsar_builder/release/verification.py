@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from rsar_builder.errors import ReleaseError
+from rsar_builder.files import hash_file
 from rsar_builder.formats.contents import DECIMALS, Contents
 from rsar_builder.formats.dota.write import dota_files, dota_names
 from rsar_builder.formats.manifest import (
@@ -25,7 +26,6 @@ from rsar_builder.formats.manifest import (
 from rsar_builder.formats.parquet import read_contents
 from rsar_builder.formats.records import ImageLabels
 from rsar_builder.geometry.boxes import corners
-from rsar_builder.images.examine import hash_file
 from rsar_builder.images.parallel import map_ahead
 from rsar_builder.memory import collecting_seldom
 from rsar_builder.progress import track

@@ -96,3 +96,16 @@ def mark_released(workspace: Workspace, version: str) -> None:
 def changed_since_release(workspace: Workspace, version: str) -> bool:
     """A quick hint for `rsar status`. `rsar release` itself compares everything."""
     return workspace.stamp("released") != _activity(workspace, version)
+
+
+def _training_settings(workspace: Workspace) -> str:
+    return workspace.config.model_dump_json(include={"labelling", "detector"})
+
+
+def mark_trained(workspace: Workspace) -> None:
+    if workspace.stamp("trained") != (settings := _training_settings(workspace)):
+        workspace.set_stamp("trained", settings)
+
+
+def settings_changed_since_training(workspace: Workspace) -> bool:
+    return workspace.stamp("trained") not in (None, _training_settings(workspace))

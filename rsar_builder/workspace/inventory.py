@@ -125,12 +125,14 @@ def read_images(workspace: Workspace, *, with_dropped: bool = False) -> dict[int
     }
     stretches, georeferences = TypeAdapter(Stretch), TypeAdapter(Georeference)
     rows = workspace.database.execute(
-        "SELECT id, source, file, stem, split, split_given, sha256, dropped, width, height, suffix, stretch,"
-        " georeference FROM images WHERE present AND (? OR dropped IS NULL) ORDER BY id",
+        "SELECT id, source, file, stem, split, split_given, sha256, dropped, modified_ns,"
+        " width, height, suffix, stretch, georeference"
+        " FROM images WHERE present AND (? OR dropped IS NULL) ORDER BY id",
         (with_dropped,),
     )
     images = {}
-    for key, source, name, stem, split, given, sha256, dropped, width, height, suffix, stretch, place in rows:
+    for key, source, name, stem, split, given, sha256, dropped, modified_ns, *content in rows:
+        width, height, suffix, stretch, place = content
         file = ImageFile(
             roots[source] / name,
             width,
@@ -138,6 +140,8 @@ def read_images(workspace: Workspace, *, with_dropped: bool = False) -> dict[int
             suffix,
             stretches.validate_json(stretch) if stretch else None,
             georeferences.validate_json(place) if place else None,
+            sha256=sha256,
+            modified_ns=modified_ns,
         )
         images[key] = Image(key, source, name, stem, split, bool(given), sha256, dropped, file)
     return images

@@ -1,11 +1,12 @@
 import json
+import os
 import shutil
 
 import cv2
 import numpy as np
 import pytest
 
-from rsar_builder.errors import ConfigError, ModelError, WorkspaceError
+from rsar_builder.errors import ConfigError, ImageError, ModelError, WorkspaceError
 from rsar_builder.evaluation import evaluate
 from rsar_builder.geometry.boxes import from_horizontal
 from rsar_builder.ingest import ingest, ingest_path
@@ -128,6 +129,34 @@ def test_a_saved_model_labels_another_workspace(quick, add_scenes, tmp_path):
         assert label(other, model=model).labelled == 0
         assert not train(other, sparingly=True).changed
         assert scores(other).mean_iou > 0.78
+
+
+def test_a_damaged_model_is_refused_and_training_makes_it_again(quick, add_scenes, tmp_path):
+    add_scenes(quick, images=2)
+    model = train(quick).model
+    whole = model.read_bytes()
+    model.write_bytes(whole[:-40_000] + b"\xff" * 40_000)
+    with pytest.raises(ModelError, match=r"damaged.*rsar train"):
+        label(quick)
+    with pytest.raises(ModelError, match="not numbers"):
+        label(quick, model=shutil.copy(model, tmp_path))
+    assert train(quick, sparingly=True).changed
+    assert model.read_bytes() == whole
+
+
+def test_no_label_is_made_from_other_pixels_than_were_ingested(quick, add_scenes):
+    source = add_scenes(quick, images=2)
+    train(quick)
+    shutil.rmtree(quick.cache)
+    first, second = sorted(source.images.iterdir())
+    original = first.read_bytes()
+    for replace in (first.unlink, lambda: shutil.copy(second, first)):
+        replace()
+        with pytest.raises(ImageError, match=rf"{first.name} has changed or gone.*rsar ingest"):
+            label(quick)
+    first.write_bytes(original)
+    os.utime(first, ns=(0, 0))
+    assert label(quick).labelled == source.boxes
 
 
 def test_corrections_move_the_other_boxes_and_are_never_overwritten(quick, add_scenes, decide):

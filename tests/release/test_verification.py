@@ -6,8 +6,8 @@ import pytest
 
 from rsar_builder.clean import clean
 from rsar_builder.config.release import FORMATS
+from rsar_builder.files import hash_file
 from rsar_builder.formats.manifest import seal
-from rsar_builder.images.examine import hash_file
 from rsar_builder.ingest import ingest
 from rsar_builder.release import release
 from rsar_builder.release.verification import verify
