@@ -12,9 +12,9 @@ from rsar_builder.workspace.folder import Workspace
 CLEANED = "clean"  # the stamp of the last cleaning
 _CARRIED = "carried JOIN objects ON objects.id = object_id"
 # A carried object belongs to its image for good once a person has decided on it there,
-# or when the copy that holds its decision has left the sources.
+# or when the copy that holds its decision has left the sources. New pixels withdraw every decision.
 _REVOCABLE = (
-    "(objects.decision_id IS carried.decision_id"
+    "((objects.decision_id IS NULL OR objects.decision_id IS carried.decision_id)"
     " AND (carried.decision_id IS NULL OR (SELECT present FROM images WHERE images.id = copy_id)))"
 )
 # The images on which a person's decision can change what cleaning does.
@@ -74,7 +74,7 @@ def read_history(workspace: Workspace) -> History:
         dict(workspace.database.execute(moves)),
         dict(workspace.database.execute("SELECT id, decision_id FROM objects WHERE decision_id IS NOT NULL")),
         ids(f"SELECT id FROM {_CARRIED} WHERE {_REVOCABLE}"),
-        ids(f"SELECT replaced_id FROM {_CARRIED} WHERE NOT {_REVOCABLE}"),
+        ids(f"SELECT replaced_id FROM {_CARRIED} WHERE objects.present AND NOT {_REVOCABLE}"),
     )
 
 
@@ -141,6 +141,11 @@ def _move(database: sqlite3.Connection, splits: Mapping[int, Split]) -> None:
 
 
 def _carry(database: sqlite3.Connection, label: Carried) -> None:
+    # An object that was revised has lost the decision that came with it, so it cannot serve again.
+    database.execute(
+        "DELETE FROM carried WHERE original = ? AND (SELECT revision FROM objects WHERE id = object_id) > 1",
+        (label.original,),
+    )
     known = database.execute(
         "UPDATE carried SET replaced_id = ? WHERE original = ? RETURNING object_id",
         (label.replaced_id, label.original),

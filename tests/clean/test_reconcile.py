@@ -111,6 +111,35 @@ def test_deleting_the_copys_file_keeps_the_decisions_made_on_it(bench, turned):
     assert bench.labels("kept").origin.tolist() == ["accepted"]
 
 
+@pytest.fixture
+def carried(bench, turned):
+    """A box that was accepted on the copy has taken the place of the kept image's own."""
+    turned([SHIP])
+    bench.add("unrelated", bench.sea(1, [SHIP]), [SHIP], "train")
+    bench.run()
+    bench.decide(bench.labels("copy").id[0], "accepted", (312, 120, 80, 20, -math.pi / 2))
+    keep(bench, [SHIP])
+    bench.run()
+    assert bench.labels("kept").origin.tolist() == ["accepted"]
+
+
+def test_a_carried_decision_goes_and_returns_with_the_pixels_that_it_was_made_on(bench, carried):
+    bench.add("kept", bench.sea(2, [OTHER]), [OTHER], "test")
+    bench.run()
+    np.testing.assert_allclose(bench.labels("kept").horizontal, [OTHER])
+    keep(bench, [SHIP])
+    bench.run()
+    assert bench.labels("kept").origin.tolist() == ["accepted"]
+
+
+def test_removing_a_copy_that_was_overruled_costs_the_kept_image_no_box(bench, carried):
+    overrule(bench.workspace, ["copy:copy"])
+    bench.run()
+    bench.remove("copy")
+    bench.run()
+    np.testing.assert_allclose(bench.labels("kept").horizontal, [SHIP])
+
+
 def test_a_copys_rotated_box_replaces_a_horizontal_one(bench, rsar, tmp_path):
     keep(bench, [SHIP])
     bench.add("copy", np.fliplr(bench.sea(0, [SHIP, OTHER])))
