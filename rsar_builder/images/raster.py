@@ -33,6 +33,7 @@ rasterio.env.set_gdal_config("GDAL_CACHEMAX", 2**28)
 
 # Naming the driver keeps GDAL from formats that point at other files or at the network.
 _DRIVERS = {".tif": "GTiff", ".png": "PNG", ".jpg": "JPEG", ".bmp": "BMP"}
+_NEWER_CODECS = ("ZSTD", "LZMA", "LERC", "JXL")
 _VALUES_AT_ONCE = 2**22
 _SAMPLE_GRID, _SAMPLE_SIDE = 16, 128  # a stretch is fitted to this grid of patches of this side
 _POLARISATION = re.compile(r"(?<![a-z])[hv]{2}(?![a-z])", re.IGNORECASE)
@@ -73,11 +74,21 @@ class Raster:
     def is_colour(self) -> bool:
         return self.file.stretch is None and self.dataset.count >= 3
 
+    @property
+    def is_widely_read(self) -> bool:
+        """Whether OpenCV, which training tools load images with, reads this 8-bit TIFF."""
+        compression = self.dataset.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION", "")
+        return self._bits in (1, 8) and not compression.startswith(_NEWER_CODECS)
+
+    @property
+    def _bits(self) -> int:
+        return int(self.dataset.tags(1, "IMAGE_STRUCTURE").get("NBITS", 8))
+
     @cached_property
     def _palette(self) -> NDArray[np.uint8] | None:
         """The grey of each value, where a value is not its own grey."""
         if self.dataset.colorinterp[0] != ColorInterp.palette:
-            top = 2 ** int(self.dataset.tags(1, "IMAGE_STRUCTURE").get("NBITS", 8)) - 1
+            top = 2**self._bits - 1
             is_negative = "MINISWHITE" in self.dataset.tags(ns="IMAGE_STRUCTURE")
             ramp = np.linspace(0, 255, top + 1).round().astype(np.uint8)
             return ramp[::-1] if is_negative else ramp if top < 255 else None

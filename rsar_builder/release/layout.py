@@ -7,6 +7,7 @@ import numpy as np
 from rsar_builder.config.release import Release
 from rsar_builder.formats.contents import Contents, ReleasedBoxes, ReleasedImage
 from rsar_builder.geometry.window import Window
+from rsar_builder.images.info import ImageFile
 from rsar_builder.release.selection import Selection
 from rsar_builder.release.tiles import sightings, tile_windows
 from rsar_builder.workspace.inventory import Image
@@ -35,7 +36,7 @@ def lay_out(selection: Selection, settings: Release) -> tuple[Contents, list[Tra
     for image, start, stop in zip(selection.images, starts, [*starts[1:], len(labels)], strict=True):
         file = image.file
         windows = tile_windows(file, settings)
-        drawn = bool(windows) or (file.stretch is not None and not settings.native_depth)
+        drawn = bool(windows) or not _can_be_copied(file, settings)
         suffix = file.suffix
         if drawn:  # only then are the pixel libraries loaded
             from rsar_builder.images.export import export_suffix
@@ -81,6 +82,17 @@ def lay_out(selection: Selection, settings: Release) -> tuple[Contents, list[Tra
         shown.boxes - np.pad(offsets, ((0, 0), (0, 3))),
     )
     return Contents(images, boxes), transfers
+
+
+def _can_be_copied(file: ImageFile, settings: Release) -> bool:
+    if file.stretch:
+        return settings.native_depth
+    if file.suffix != ".tif":
+        return True
+    from rsar_builder.images.raster import open_raster
+
+    with open_raster(file) as raster:
+        return raster.is_widely_read
 
 
 def _tile(scene: ReleasedImage, window: Window, taken: set[str]) -> ReleasedImage:

@@ -140,3 +140,27 @@ def test_geojson_names_an_image_with_no_place_on_earth_and_holds_the_rest(tiled,
     written = release(tiled.workspace, formats=["geojson"]).path / "objects.geojson"
     assert len(json.loads(written.read_text())["features"]) == len(SHIPS)
     assert "left out of objects.geojson: 1, such as yard" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("profile", "copied"),
+    [
+        ({"compress": "lzw"}, True),
+        ({"compress": "zstd"}, False),
+        ({"compress": "lerc"}, False),
+        ({"nbits": 4}, False),
+    ],
+)
+def test_opencv_reads_every_released_tiff_and_a_plain_one_is_copied(empty, profile, copied):
+    path = empty.add("coast", {"bay.tif": ("train", (64, 64), SHIPS[:1])}) / "train/bay.tif"
+    with rasterio.open(path) as deep:
+        values, profile = (deep.read() // 600).clip(0, 15), deep.profile | profile | {"dtype": "uint8"}
+    with rasterio.open(path, "w", **profile) as shallow:
+        shallow.write(values.astype("u1"))
+    ingest(empty.workspace)
+    clean(empty.workspace)
+    empty.label()
+    (released,) = release(empty.workspace).path.glob("train/images/*")
+    assert (released.read_bytes() == path.read_bytes()) == copied
+    grey = cv2.imread(released, cv2.IMREAD_GRAYSCALE)
+    np.testing.assert_array_equal(grey, values[0] * (17 if "nbits" in profile else 1))
