@@ -27,6 +27,8 @@ _BLOCK = 32
 # Detail is clipped at this many grey levels, so that sea counts as much as a ship.
 _DETAIL_CLIP = 3.0
 _FLAT_VARIANCE = 0.05
+# A margin is flat over the first. The second reaches past its edge, and past JPEG's ringing there.
+_FLAT_PATCH, _AROUND_MARGIN = np.ones((9, 9), np.uint8), np.ones((33, 33), np.uint8)
 _KEPT_VARIANCE = 0.4  # a block with less of the other image's detail than this has been flattened
 # Unrelated speckle correlates at 0 ± 0.05, and a dark sea saved at JPEG quality 30 at about 0.4.
 _LEAST_CORRELATION, _FAINT_CORRELATION = 0.3, 0.15
@@ -117,6 +119,9 @@ def _is_copy(windows: Iterator[list[Pixels]]) -> bool:
 def _block_moments(window: Sequence[Pixels]) -> NDArray[Any]:
     """(3, blocks): the mean product of the two images' detail, and its mean square in each."""
     one, other = (_detail(pixels) for pixels in window)
+    # The edge of a no-data margin or of padding is alike in unrelated images.
+    margin = cv2.dilate(_flat(window[0]) & _flat(window[1]), _AROUND_MARGIN).view(bool)
+    one[margin] = other[margin] = 0
     down, across = (max(side // _BLOCK, 1) for side in one.shape)
     # A whole number of pixels to a block takes OpenCV's fast path.
     whole = np.s_[: one.shape[0] // down * down, : one.shape[1] // across * across]
@@ -125,6 +130,11 @@ def _block_moments(window: Sequence[Pixels]) -> NDArray[Any]:
         for a, b in ((one, other), (one, one), (other, other))
     ]
     return np.reshape(means, (3, -1))
+
+
+def _flat(pixels: Pixels) -> NDArray[Any]:
+    """1 where all pixels nearby have one grey level, else 0."""
+    return np.asarray(cv2.morphologyEx(pixels, cv2.MORPH_GRADIENT, _FLAT_PATCH) == 0).view(np.uint8)
 
 
 def _detail(pixels: Pixels) -> NDArray[Any]:

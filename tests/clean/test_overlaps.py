@@ -1,5 +1,6 @@
 from collections import Counter
 
+import numpy as np
 import pytest
 import rasterio
 from affine import Affine
@@ -89,6 +90,21 @@ def test_overruling_a_move_puts_the_image_back_and_drops_nothing(bench):
     assert "dropped" not in bench.run().values()
     stem = key.removeprefix("overlap:")
     assert bench.splits()[stem] == assigned[stem]
+
+
+@pytest.mark.parametrize("suffix", [".png", ".jpg"])
+@pytest.mark.parametrize(("fill", "slant"), [(0, 0), (0, 0.3), (114, 0), (255, 0), (255, 0.3)])
+def test_a_no_data_margin_alone_makes_no_overlap_and_hides_none(bench, fill, slant, suffix):
+    rows, columns = np.indices((256, 256))
+    for number in range(48):
+        pixels = bench.sea(number, width=256, height=256)
+        pixels[columns + slant * rows < (128, 200, 232, 246)[number // 2 % 4]] = fill
+        bench.add(f"{number}{suffix}", pixels, split=("train", "test")[number % 2])
+    scene = bench.sea(99, [(200, 30, 240, 42)], 384, 256)
+    scene[200:] = fill
+    bench.add(f"west{suffix}", scene[:, :256], [(200, 30, 240, 42)], "test")
+    bench.add(f"east{suffix}", scene[:, 128:], [(72, 30, 112, 42)], "train")
+    assert bench.run() == {"overlap:east": "dropped"}
 
 
 def add_geotiff(bench, name, pixels, left, split):
