@@ -13,11 +13,12 @@ from torch import Tensor
 
 from rsar_builder.labelling.engine import Samples
 from rsar_builder.labelling.extents import log_extents
-from rsar_builder.labelling.pose import frames, log_sides
+from rsar_builder.labelling.pose import frames, log_sides, tilt
 
 _STEPS = 6
 _LONGEST_STEP = 0.3  # in log size or radians; the equations bend too much for more
 _NUDGE = 1e-3
+_MOST_EXCESS = 0.4  # of a log size over the source's side along it; a thin box at 45° has 0.35
 
 # How far a side of the source's box strays from the equations: a share of its length, and some pixels.
 _ENVELOPE_NOISE, _TIGHT_NOISE = (0.003, 0.03), (0.015, 0.2)
@@ -71,19 +72,34 @@ class Fitted:
 def fit(prior: Tensor, spread: Tensor, measured: Measurement) -> Fitted:
     """Gauss-Newton from the poses `prior` (N, 5), whose log w, log h and θ have the deviations `spread`."""
     start, spread, q = prior[:, 2:].double(), spread.double(), measured.q.double()
-    shape = start
+    shape = aim = _within(start, measured)
+    freedom = spread.clone()
+    axis = start[:, 2] - tilt(start[:, 2])
     for _ in range(_STEPS):
         extents, slopes = linearise(shape, q)
-        shared = spread[..., None].square() * slopes.mT
+        shared = freedom[..., None].square() * slopes.mT
         gain = shared @ inverse(slopes @ shared + torch.diag_embed(measured.noise.square()))[0]
-        innovation = (measured.sides - extents)[..., None] + slopes @ (shape - start)[..., None]
-        shape = shape + (start + (gain @ innovation)[..., 0] - shape).clamp(-_LONGEST_STEP, _LONGEST_STEP)
+        innovation = (measured.sides - extents)[..., None] + slopes @ (shape - aim)[..., None]
+        shape = shape + (aim + (gain @ innovation)[..., 0] - shape).clamp(-_LONGEST_STEP, _LONGEST_STEP)
+        # The extents are least on an axis. A box that turns past it to get thinner is held there instead.
+        past = (shape[:, 2] < axis) != (start[:, 2] < axis)
+        shape[:, 2], aim[:, 2] = axis.where(past, shape[:, 2]), axis.where(past, aim[:, 2])
+        freedom[:, 2] *= ~past
     extents = log_extents(shape[:, :2], shape[:, 2], q)
     misfit = torch.cat([(shape - start) / spread, (measured.sides - extents) / measured.noise], 1).norm(dim=1)
     # A cut box's far side is where it should be, so what is missing of it lies beyond the edge.
     centre = measured.cut * (extents.exp() - measured.sides.exp()).clamp(min=0) / 2
     deviation = (spread.square() - (gain * shared).sum(-1)).clamp(min=0).sqrt()
     return Fitted(torch.cat([centre, shape], 1).float(), deviation.float(), misfit.float())
+
+
+def _within(shape: Tensor, measured: Measurement) -> Tensor:
+    """The nearest shape that does not stick far out of the source's box, as it may for a very thin one."""
+    angle, room = shape[:, 2:], measured.sides.double() + _MOST_EXCESS
+    room = room.where(angle.cos().abs() > angle.sin().abs(), room.flip(1))
+    sizes = shape[:, :2].minimum(room)
+    tilted, most = tilt(angle), (room.flip(1) - sizes).amin(1, keepdim=True).exp()
+    return torch.cat([sizes, angle - tilted + tilted.clamp(-most, most)], 1)
 
 
 def linearise(shape: Tensor, q: Tensor) -> tuple[Tensor, Tensor]:

@@ -87,6 +87,21 @@ def test_any_box_and_any_prior_give_one_finite_box_of_about_its_size(width, heig
     assert 0 < expected[0] < 1
 
 
+@given(
+    st.floats(150, 700),
+    st.floats(1, 12),
+    st.floats(-0.1, 0.1),
+    st.floats(0.02, 0.06),
+    st.sampled_from([1.0, 1.7]),
+    st.booleans(),
+)
+def test_a_very_thin_box_stays_thin_whatever_stouter_thing_is_seen(length, width, tilt, seen, q, upright):
+    sides = np.array([width, length] if upright else [length, width])
+    prior = [*(10 + sides / 2), length, seen * length, tilt + upright * math.pi / 2]
+    fitted, _ = propose([10, 10, *(10 + sides)], prior, q=q)
+    assert (extents(fitted, q) < 1.1 * sides + 1).all()
+
+
 def test_a_prior_that_disagrees_with_the_box_is_expected_to_be_worse():
     box = np.array([[500, 400, 60, 15, 0.5]])
     assert (
