@@ -23,12 +23,11 @@ from rsar_builder.labelling.ucr import named_coder
 
 START_MODEL = "start.safetensors"
 _HEADING_SPREAD = (0.15, 0.15, 0.07)  # of the first pass's log w, log h and θ
-_HEADING_VIEWS = (
-    (0.0, 1, 1),
-    (math.pi / 2, -1, 1),
-)  # rotation, mirror and zoom; more add nothing after pass 2
+_HEADING_VIEWS = ((0.0, 1, 1), (math.pi / 2, -1, 1))  # rotation, mirror and zoom
 _CROP_NOISE = 0.03  # a crop that met the source's box exactly would give the second pass its answer
 _MIRRORS = ((1, 1), (-1, 1), (-1, -1), (1, -1))
+# Their mirrors, and their weight against all before. The first round looks least well, so it counts half.
+_LATER_ROUNDS = ((_MIRRORS[1:2], 2 / 3), (_MIRRORS[2:], 4 / 7))
 _SPREAD_SCALE = (1, 1, 1.4)  # the boxes that teach the spread show only part of an angle's error
 _CHIPS_AT_ONCE = {"cpu": 64, "cuda": 512}  # a CPU is fastest while a batch fits its cache
 
@@ -58,16 +57,16 @@ class ChipEngine(nn.Module):
         self.load_state_dict(tensors)
 
     @torch.no_grad()
-    def first_pass(self, chips: Tensor) -> tuple[Tensor, Tensor]:
+    def first_pass(self, chips: Tensor, views: int = len(_HEADING_VIEWS)) -> tuple[Tensor, Tensor]:
         """Poses (N, 5) from the pixels alone, and the logit (N,) of each object's being round."""
-        views = torch.tensor(_HEADING_VIEWS, device=self.device).T[:, None]
-        seen = [self.heading.look(part, *views.expand(-1, len(part), -1)) for part in chips.split(self.batch)]
+        turns = torch.tensor(_HEADING_VIEWS[:views], device=self.device).T[:, None]
+        seen = [self.heading.look(part, *turns.expand(-1, len(part), -1)) for part in chips.split(self.batch)]
         poses, _ = average(torch.cat([each.poses for each in seen]))
         return poses, torch.cat([each.roundness for each in seen]).mean(1)
 
-    def crops(self, chips: Tensor, measured: Measurement) -> Tensor:
+    def crops(self, chips: Tensor, measured: Measurement, views: int = len(_HEADING_VIEWS)) -> Tensor:
         """The first pass's poses, fitted to the source's boxes: where the second pass looks."""
-        poses, _ = self.first_pass(chips)
+        poses, _ = self.first_pass(chips, views)
         measured = replace(measured, noise=measured.noise.clamp(min=_CROP_NOISE))
         return long_side_first(
             fit(poses, poses.new_tensor(_HEADING_SPREAD).expand(len(poses), -1), measured).poses
@@ -87,13 +86,13 @@ class ChipEngine(nn.Module):
         return poses, log_spreads.exp() * poses.new_tensor(_SPREAD_SCALE)
 
     def look(self, chips: Tensor, measured: Measurement) -> tuple[Tensor, Tensor]:
-        """The second pass's first view follows the first pass, and the others the fit of that view."""
-        poses, spread = self.second_pass(
-            chips, self.crops(chips, measured), measured.log_diagonal, _MIRRORS[:1]
-        )
-        closer = fit(poses, spread, measured).poses
-        again, spread_again = self.second_pass(chips, closer, measured.log_diagonal, _MIRRORS[1:])
-        poses, spread = again.lerp(poses, 1 / len(_MIRRORS)), spread_again.lerp(spread, 1 / len(_MIRRORS))
+        """Each round of the second pass looks along the fit of the rounds before it."""
+        crops = self.crops(chips, measured, views=1)  # a second adds nothing after these rounds
+        poses, spread = self.second_pass(chips, crops, measured.log_diagonal, _MIRRORS[:1])
+        for mirrors, weight in _LATER_ROUNDS:
+            crops = fit(poses, spread, measured).poses
+            again, spread_again = self.second_pass(chips, crops, measured.log_diagonal, mirrors)
+            poses, spread = poses.lerp(again, weight), spread.lerp(spread_again, weight)
         return long_side_first(poses), torch.where(
             poses[:, 3:4] > poses[:, 2:3], spread[:, [1, 0, 2]], spread
         )

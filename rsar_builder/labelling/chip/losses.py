@@ -14,7 +14,9 @@ from rsar_builder.labelling.fit import Measurement, inverse, linearise
 from rsar_builder.labelling.pose import quarter_turned
 from rsar_builder.labelling.symmetry import angle_loss, symmetry_losses, wrap
 
-_ZOOM, _GAMMA = 0.1, 0.3  # log ranges of a view's scale and contrast; more zoom blurs the sizes
+_ZOOM = 0.1  # log range of a view's scale; more blurs the sizes
+# Less lets a few hundred boxes be learnt by heart, and more hides a faint hull.
+_LIGHTING = augment.Lighting(gamma=0.3, shade=0.3, ghost=0.35)
 _JITTER = (0.0, 0.0, 0.08, 0.2, 0.07)  # of a second-pass crop: about the first pass's errors
 _NEARLY_SQUARE = 0.3  # log aspect ratio under which either side may be called the long one
 _ANGLE_WEIGHT = 0.5  # of two second-pass views' disagreement, against the source's box
@@ -47,7 +49,7 @@ def heading_loss(network: HeadingNetwork, lesson: Lesson) -> Tensor:
         torch.cat([start, start + rotation, start], 1),
         torch.cat([mirror, mirror, -mirror], 1),
         augment.factors(chips, 3, _ZOOM),
-        augment.factors(chips, 3, _GAMMA),
+        _LIGHTING,
     )
     valid = coder.is_valid(seen.m).float()
     original, rotated, flipped = seen.angles.unbind(1)
@@ -62,8 +64,8 @@ def along_loss(network: AlongNetwork, lesson: Lesson, crops: Tensor) -> Tensor:
     """Two jittered and flipped views along each of the poses `crops` must agree on the angle."""
     chips = lesson.chips
     jittered = augment.jitter(crops, 2, _JITTER)
-    signs, gamma = augment.signs(chips, 2, 2), augment.factors(chips, 2, _GAMMA)
-    poses, log_spread = network.look(chips, jittered, signs, lesson.measured.log_diagonal, gamma)
+    signs = augment.signs(chips, 2, 2)
+    poses, log_spread = network.look(chips, jittered, signs, lesson.measured.log_diagonal, _LIGHTING)
     misses = _misses(poses, lesson)
     symmetry = _ANGLE_WEIGHT * angle_loss(poses[:, 0, 4] - poses[:, 1, 4])
     surprise = _surprise(poses.detach(), log_spread, misses.detach(), lesson.measured)

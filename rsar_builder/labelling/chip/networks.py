@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from rsar_builder.labelling.chip.augment import Lighting
 from rsar_builder.labelling.chip.chips import VIEW_PIXELS, disc, sample_views
 from rsar_builder.labelling.pose import tilt, turn
 from rsar_builder.labelling.ucr import AngleCoder
@@ -54,12 +55,14 @@ class Network(nn.Module):
             layer[0], layer[1] = folded, nn.Identity()
 
     def forward(
-        self, views: Tensor, gamma: Tensor | None, inside: Tensor | None = None, context: Tensor | float = 0
+        self,
+        views: Tensor,
+        lighting: Lighting | None,
+        inside: Tensor | None = None,
+        context: Tensor | float = 0,
     ) -> Tensor:
         """Outputs (N, V, C) for views (N, V, rows, columns), each standardised over the pixels `inside`."""
-        if gamma is not None:
-            views = (views.add_(1).log_() * gamma[..., None, None]).exp_()
-        pixels = views.flatten(2)
+        pixels = (lighting(views) if lighting else views).flatten(2)
         if inside is not None:
             pixels = pixels.sub_(pixels @ (inside.view(-1, 1) / inside.sum())).mul_(inside.flatten())
         pixels = functional.layer_norm(pixels, pixels.shape[2:], eps=1e-4)
@@ -94,13 +97,13 @@ class HeadingNetwork(Network):
             self.last.weight[3:] *= 10
 
     def look(
-        self, chips: Tensor, rotation: Tensor, mirror: Tensor, zoom: Tensor, gamma: Tensor | None = None
+        self, chips: Tensor, rotation: Tensor, mirror: Tensor, zoom: Tensor, lighting: Lighting | None = None
     ) -> Headings:
         """Views turned by `rotation` (N, V), then flipped where `mirror` is −1, and `zoom` times as wide."""
         side = _HEADING_SIDE * zoom
         size = torch.stack([side, side * mirror], -1)
         centre = torch.zeros_like(size)
-        outputs = self(sample_views(chips, centre, size, -rotation), gamma, disc(chips.device))
+        outputs = self(sample_views(chips, centre, size, -rotation), lighting, disc(chips.device))
         m = self.coder.constrain(outputs[..., 3:])
         angles = self.coder.decode(m)
         columns = [centre, outputs[..., :2] + side.log()[..., None], (mirror * angles - rotation)[..., None]]
@@ -115,13 +118,17 @@ class AlongNetwork(Network):
         self.context = nn.Linear(8, _HIDDEN, bias=False)
         nn.init.zeros_(self.context.weight)
 
+    @torch.no_grad()
+    def widen_spread(self, factor: float) -> None:
+        self.last.bias[5:] += math.log(factor)
+
     def look(
         self,
         chips: Tensor,
         crops: Tensor,
         signs: Tensor,
         log_diagonal: Tensor | None,
-        gamma: Tensor | None = None,
+        lighting: Lighting | None = None,
     ) -> tuple[Tensor, Tensor]:
         """Views along the poses `crops` (N, V, 5), mirrored on the axes where `signs` (N, V, 2) is −1.
 
@@ -134,7 +141,7 @@ class AlongNetwork(Network):
         mirror = signs[..., 0] * signs[..., 1]
         context = 0 if log_diagonal is None else self.context(_describe(crops, mirror, log_diagonal))
         outputs = self(
-            sample_views(chips, crops[..., :2], shown * signs, crops[..., 4]), gamma, context=context
+            sample_views(chips, crops[..., :2], shown * signs, crops[..., 4]), lighting, context=context
         )
         change = outputs[..., :5] * _STEP
         centre = crops[..., :2] + turn(change[..., :2] * signs * size, crops[..., 4])

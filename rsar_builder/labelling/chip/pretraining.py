@@ -30,7 +30,7 @@ _SCENE_SEED = 777  # one that no test, demo or benchmark draws its scenes from
 _SHARES = {"ship": 6, "aircraft": 1.5, "car": 1, "tank": 0.7, "bridge": 1, "harbor": 0.7}
 _INVERTED = 0.1  # share of chips made dark on bright, as objects can be outside SAR
 # Wider than in training on a workspace, so that the model measures an object whatever box it is shown.
-_ZOOM, _GAMMA, _JITTER = 0.2, 0.5, (0.03, 0.08, 0.12, 0.25, 0.1)
+_ZOOM, _LIGHTING, _JITTER = 0.2, augment.Lighting(gamma=0.5), (0.03, 0.08, 0.12, 0.25, 0.1)
 _RATE = 4e-3
 
 
@@ -60,9 +60,7 @@ def pretrain(scenes: int, steps: int, batch: int, device: torch.device) -> ChipE
 
     def heading_loss(rows: Tensor) -> Tensor:
         turns = augment.uniform(rows, 1) * math.pi, augment.signs(rows, 1)
-        seen = engine.heading.look(
-            shown(rows), *turns, augment.factors(rows, 1, _ZOOM), augment.factors(rows, 1, _GAMMA)
-        )
+        seen = engine.heading.look(shown(rows), *turns, augment.factors(rows, 1, _ZOOM), _LIGHTING)
         sizes = (seen.poses[..., 2:4] - truth[rows][..., 2:4]).abs().sum(-1)
         loss = torch.lerp(pose_loss(seen.poses, truth[rows]), sizes, is_round[rows])
         roundness = functional.binary_cross_entropy_with_logits(seen.roundness, is_round[rows])
@@ -71,9 +69,7 @@ def pretrain(scenes: int, steps: int, batch: int, device: torch.device) -> ChipE
     def along_loss(rows: Tensor) -> Tensor:
         target = truth[rows]
         crops = augment.jitter(target[:, 0], 1, _JITTER, augment.factors(rows, 1, 0.6)[..., None])
-        poses, log_spread = engine.along.look(
-            shown(rows), crops, augment.signs(rows, 1, 2), None, augment.factors(rows, 1, _GAMMA)
-        )
+        poses, log_spread = engine.along.look(shown(rows), crops, augment.signs(rows, 1, 2), None, _LIGHTING)
         off_centre = (
             (turn(poses[..., :2] - target[..., :2], -target[..., 4]) / target[..., 2:4].exp()).abs().sum(-1)
         )

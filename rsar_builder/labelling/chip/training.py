@@ -30,6 +30,9 @@ _MOST_CHIPS = 12_000  # held at once, at 16 kB each; training draws about this m
 _FULL_BOXES = 100  # with fewer, training is cut short in proportion, or it would only memorise them
 _CORRECTION_SHARE = 0.15  # of the draws go to people's boxes, however few they are
 _HEADING_BATCH, _ALONG_BATCH = 32, 48
+# The spread is learnt from the misses on the training boxes, and those shrink as the boxes are memorised.
+# So it is widened by up to twice, and by half when each box has been drawn this often.
+_DRAWS_TO_MEMORISE = 300
 _RATE, _SCRATCH_RATE = 1.6e-3, 3e-3  # peaks; random weights under batch norm take more
 
 
@@ -88,6 +91,8 @@ def learn(samples: Samples, recipe: Recipe, device: torch.device) -> ChipEngine:
             _ALONG_BATCH,
             "Learning outlines",
         )
+        draws = recipe.along_steps * effort * _ALONG_BATCH / len(samples)
+        along.widen_spread(1 + draws**4 / (draws**4 + _DRAWS_TO_MEMORISE**4))
     return engine
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 
+from rsar_builder.labelling.chip.augment import Lighting
 from rsar_builder.labelling.chip.chips import CHIP_PIXELS, CHIP_SIDE, sample_views
 from rsar_builder.labelling.chip.engine import ChipEngine, restore
 from rsar_builder.labelling.chip.pretraining import main as pretrain
@@ -60,3 +61,14 @@ def test_the_core_loads_without_shapely_pydantic_or_sql():
         "from rsar_builder.labelling import chip, finish, style_search"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_lighting_shades_smoothly_and_lets_no_more_than_its_share_of_another_view_through():
+    torch.manual_seed(0)
+    shaded = Lighting(gamma=0, shade=0.3)(torch.zeros(500, 2, 48, 48)).log()
+    assert shaded[..., 0, 0].std() == pytest.approx(0.3, abs=0.03)
+    assert shaded.diff().abs().max() < 0.2
+    dark_and_bright = torch.tensor([0.0, 100]).repeat(250).view(-1, 1, 1, 1).repeat(1, 2, 48, 48)
+    dark = Lighting(gamma=0, ghost=0.35)(dark_and_bright)[::2] - 1
+    assert dark.min() >= 0
+    assert 33 < dark.max() <= 35
