@@ -62,6 +62,8 @@ class Commands(click.Group):
 @click.version_option(__version__, prog_name="rsar")
 def main() -> None:
     """Turn SAR datasets with horizontal boxes into a versioned dataset with rotated boxes."""
-    # Torch's threads spin while they wait for each other. That saves a fifth on an idle machine, and makes
-    # training many times slower once another program takes a core. It is read when torch is imported.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    # Torch's threads spin while they wait for each other, which makes training many times slower once
+    # another program takes a core. A short spin keeps the gain on an idle machine. Read as torch is imported.
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
+        os.environ.setdefault("GOMP_SPINCOUNT", "2000")

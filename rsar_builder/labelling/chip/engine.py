@@ -29,7 +29,7 @@ _MIRRORS = ((1, 1), (-1, 1), (-1, -1), (1, -1))
 # Their mirrors, and their weight against all before. The first round looks least well, so it counts half.
 _LATER_ROUNDS = ((_MIRRORS[1:2], 2 / 3), (_MIRRORS[2:], 4 / 7))
 _SPREAD_SCALE = (1, 1, 1.4)  # the boxes that teach the spread show only part of an angle's error
-_CHIPS_AT_ONCE = {"cpu": 64, "cuda": 512}  # a CPU is fastest while a batch fits its cache
+_CHIPS_AT_ONCE = {"cpu": 128, "cuda": 512}  # a CPU is fastest while a batch fits its cache
 
 
 class ChipEngine(nn.Module):
@@ -98,7 +98,7 @@ class ChipEngine(nn.Module):
         )
 
     def predict(self, samples: Samples) -> Prior:
-        measured, size = Measurement.of(samples).to(self.device), 8 * self.batch
+        measured, size = Measurement.of(samples).to(self.device), 4 * self.batch
 
         def look(part: tuple[int, Tensor]) -> tuple[Tensor, Tensor]:
             number, chips = part
