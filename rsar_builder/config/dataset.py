@@ -8,6 +8,11 @@ from pydantic import Field, field_validator
 from rsar_builder.config.section import Section
 
 
+def tidy(name: str) -> str:
+    """A class's name as it is stored, whether it comes from the settings or from a source."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
 class Dataset(Section):
     name: str = Field("dataset", min_length=1)
     description: str | None = None
@@ -23,8 +28,7 @@ class Dataset(Section):
     @field_validator("classes")
     @classmethod
     def _distinct(cls, classes: list[str]) -> list[str]:
-        # Ingest tidies the sources' names in the same way, and these must match them.
-        names = [" ".join(unicodedata.normalize("NFC", name).split()) for name in classes]
+        names = list(map(tidy, classes))
         if "" in names:
             raise ValueError("a class has no name")
         if twice := [name for name, count in Counter(names).items() if count > 1]:

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from rsar_builder.config import Config
+from rsar_builder.config.dataset import tidy
 from rsar_builder.formats.records import UNNAMED
 from rsar_builder.ingest.ledger import Ledger
-from rsar_builder.workspace.class_names import mapped, plain, tidy
+from rsar_builder.workspace.class_names import mapped, plain
 
 _STRAY_SHARE = 0.2  # a class this much rarer than one with a like name is taken for a slip of the hand
 _MOST_SHOWN = 10  # class names in one note

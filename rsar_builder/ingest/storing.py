@@ -126,7 +126,7 @@ class Store:
         except (ImageError, OSError) as error:
             reason = "image past a limit" if isinstance(error, ImageLimitError) else "unreadable image"
             return Refusal(reason, cause_of(error).replace(image.path, image.name))
-        patches = b"" if seen.file.is_raster or rotation.upright_too else _patches(seen, pair)
+        patches = b"" if rotation.upright_too else _patches(seen, pair)
         crc = zlib.crc32(np.ascontiguousarray(seen.grey).data)
         return Content(seen.file, seen.sha256, crc, fingerprint(seen.grey), patches)
 
@@ -187,7 +187,8 @@ class Store:
 
 
 def _patches(seen: Examined, pair: Pair) -> bytes:
-    if seen.grey.shape != (seen.file.height, seen.file.width):
+    """Only where `seen.grey` is what a later decoding would give: no raster, and no overview."""
+    if seen.file.is_raster or seen.grey.shape != (seen.file.height, seen.file.width):
         return b""
     y, x = seen.grey.shape if pair.labels.in_shares else (1, 1)
     boxes = (shape.box for shape in pair.labels.shapes)

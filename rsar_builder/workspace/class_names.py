@@ -4,13 +4,10 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 
+from rsar_builder.config.dataset import tidy
 from rsar_builder.workspace.folder import Workspace
 
 LEFT_OUT = "class left out"
-
-
-def tidy(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def plain(name: str) -> str:

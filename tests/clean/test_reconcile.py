@@ -85,13 +85,19 @@ def test_a_box_deleted_on_the_kept_image_is_not_brought_back(bench, turned):
     assert len(bench.labels("kept")) == 1
 
 
-def test_a_carried_label_that_was_reviewed_outlives_the_copy(bench, turned):
+@pytest.fixture
+def carried(bench, turned):
+    """A box that was accepted on the copy has taken the place of the kept image's own."""
     turned([SHIP])
     bench.add("unrelated", bench.sea(1, [SHIP]), [SHIP], "train")
     bench.run()
     bench.decide(bench.labels("copy").id[0], "accepted", (312, 120, 80, 20, -math.pi / 2))
     keep(bench, [SHIP])
     bench.run()
+    assert bench.labels("kept").origin.tolist() == ["accepted"]
+
+
+def test_a_carried_label_that_was_reviewed_outlives_the_copy(bench, carried):
     bench.decide(bench.labels("kept").id[0], "adjusted", (61, 36, 40, 10, 0))
     for _ in range(2):
         bench.run()
@@ -108,18 +114,6 @@ def test_deleting_the_copys_file_keeps_the_decisions_made_on_it(bench, turned):
     bench.run()
     bench.remove("copy")
     assert bench.run() == {}
-    assert bench.labels("kept").origin.tolist() == ["accepted"]
-
-
-@pytest.fixture
-def carried(bench, turned):
-    """A box that was accepted on the copy has taken the place of the kept image's own."""
-    turned([SHIP])
-    bench.add("unrelated", bench.sea(1, [SHIP]), [SHIP], "train")
-    bench.run()
-    bench.decide(bench.labels("copy").id[0], "accepted", (312, 120, 80, 20, -math.pi / 2))
-    keep(bench, [SHIP])
-    bench.run()
     assert bench.labels("kept").origin.tolist() == ["accepted"]
 
 
